@@ -1,0 +1,110 @@
+"""The one table of a view graph's arrays. Readers, writers, `Measurements` and the docs all come from it."""
+
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+FORMAT_VERSION = "1.0"
+
+
+class Role(StrEnum):
+    IN = "in"  # any method may see it
+    METRIC = "metric"  # pose-graph optimisation may see it
+    TRACKS = "tracks"  # global positioning may see it
+    TRUTH = "truth"  # for scoring and analysis only
+    LABEL = "label"  # what the source file calls a camera
+
+
+class OutlierType(IntEnum):
+    NONE = 0
+    RANDOM_BOTH = 1
+    RANDOM_ROTATION = 2
+    RANDOM_TRANSLATION = 3
+    SYMMETRY = 4
+    GROSS_ERROR = 5  # ordinary noise that came out above `gross_rot_deg` or `gross_dir_deg`
+
+
+@dataclass(frozen=True)
+class ArraySpec:
+    name: str
+    rows: str  # n cameras, m edges, P points, K observations, S symmetries
+    row_shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    role: Role
+    meaning: str
+
+    @property
+    def shape_text(self) -> str:
+        return f"({', '.join(map(str, (self.rows, *self.row_shape)))}{'' if self.row_shape else ','})"
+
+
+_TABLE = (
+    ("node_q_wc", "n", (4,), "f8", "truth", "world-to-camera rotation"),
+    ("node_t_wc", "n", (3,), "f8", "truth", "world-to-camera translation"),
+    ("node_center", "n", (3,), "f8", "truth", "camera centre in the world"),
+    ("node_gravity_cam", "n", (3,), "f8", "truth", "the world's up axis in the camera's frame"),
+    ("node_K", "n", (4,), "f8", "in", "fx, fy, cx, cy in pixels"),
+    ("node_image_size", "n", (2,), "i4", "in", "width and height in pixels"),
+    ("node_seq_index", "n", (), "i4", "in", "capture order; shuffled for `crowd`"),
+    ("node_n_visible", "n", (), "i4", "in", "features in the image"),
+    ("node_id", "n", (), "i8", "label", "the camera's number in its source file"),
+    ("node_name", "n", (), "U", "label", "the camera's name in its source file"),
+    ("edge_i", "m", (), "i4", "in", "first camera"),
+    ("edge_j", "m", (), "i4", "in", "second camera"),
+    ("edge_q_meas", "m", (4,), "f8", "in", "measured rotation from frame i to frame j"),
+    ("edge_tdir_meas", "m", (3,), "f8", "in", "measured unit translation, in frame j"),
+    ("edge_sigma_rot", "m", (), "f4", "in", "reported rotation noise per axis, radians"),
+    ("edge_sigma_dir", "m", (), "f4", "in", "reported direction noise per axis, radians"),
+    ("edge_n_matches", "m", (), "i4", "in", "matches behind the measurement"),
+    ("edge_t_meas", "m", (3,), "f8", "metric", "measured translation, metres"),
+    ("edge_sigma_trans", "m", (), "f4", "metric", "reported translation noise per axis, metres"),
+    ("edge_info", "m", (6, 6), "f8", "metric", "information matrix, translation first; replaces the sigmas"),
+    ("edge_q_true", "m", (4,), "f8", "truth", "true relative rotation"),
+    ("edge_tdir_true", "m", (3,), "f8", "truth", "true unit translation"),
+    ("edge_t_true", "m", (3,), "f8", "truth", "true translation, metres"),
+    ("edge_n_covis", "m", (), "i4", "truth", "points that both cameras observe"),
+    ("edge_overlap_i", "m", (), "f4", "truth", "`edge_n_covis` over the features of camera i"),
+    ("edge_overlap_j", "m", (), "f4", "truth", "`edge_n_covis` over the features of camera j"),
+    ("edge_baseline", "m", (), "f4", "truth", "true distance between the cameras"),
+    ("edge_median_depth", "m", (), "f4", "truth", "mean of the two cameras' median depths"),
+    ("edge_view_angle_deg", "m", (), "f4", "truth", "true angle between the optical axes"),
+    ("edge_err_rot_deg", "m", (), "f4", "truth", "error of the measured rotation"),
+    ("edge_err_dir_deg", "m", (), "f4", "truth", "error of the measured direction"),
+    ("edge_err_trans", "m", (), "f4", "truth", "error of the measured translation, metres"),
+    ("edge_outlier_type", "m", (), "i1", "truth", ", ".join(f"{t.value} `{t.name.lower()}`" for t in OutlierType)),
+    ("edge_is_outlier", "m", (), "?", "truth", "the outlier type is not 0"),
+    ("edge_symmetry_id", "m", (), "i4", "truth", "row of the `sym_*` arrays, or -1"),
+    ("points_xyz", "P", (3,), "f4", "truth", "scene points"),
+    ("points_module", "P", (), "i4", "truth", "the repeated module that the point is part of; -1 if unique"),
+    ("points_copy", "P", (), "i4", "truth", "which copy of that module; -1 if unique"),
+    ("obs_cam", "K", (), "i4", "tracks", "the observing camera"),
+    ("obs_point", "K", (), "i4", "tracks", "the observed row of `points_xyz`"),
+    ("obs_xy", "K", (2,), "f4", "tracks", "noisy normalised image coordinates"),
+    ("sym_R", "S", (3, 3), "f8", "truth", "rotation of a confused symmetry, `X_to = R X_from + t`"),
+    ("sym_t", "S", (3,), "f8", "truth", "its translation"),
+    ("sym_module", "S", (), "i4", "truth", "the module that was confused"),
+    ("sym_copy_from", "S", (), "i4", "truth", "the copy that camera i saw"),
+    ("sym_copy_to", "S", (), "i4", "truth", "the copy that camera j saw"),
+)
+
+ARRAYS: dict[str, ArraySpec] = {
+    name: ArraySpec(name, rows, row_shape, np.dtype(dtype), Role(role), meaning)
+    for name, rows, row_shape, dtype, role, meaning in _TABLE
+}
+
+REQUIRED = ("edge_i", "edge_j", "edge_q_meas")
+
+
+def names_with_role(*roles: Role) -> list[str]:
+    return [name for name, spec in ARRAYS.items() if spec.role in roles]
+
+
+def markdown_table() -> str:
+    lines = ["| array | shape | dtype | role | meaning |", "|---|---|---|---|---|"]
+    lines += [f"| `{s.name}` | {s.shape_text} | {s.dtype.name} | {s.role} | {s.meaning} |" for s in ARRAYS.values()]
+    return "\n".join(lines)

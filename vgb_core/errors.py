@@ -1,0 +1,20 @@
+"""The errors that name a user's mistake. The command line prints each as one line and exits with 2."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A file, key or value that is refused. The message names it and the cause."""
+
+
+class MissingArrayError(InputError):
+    """The graph lacks an array that the caller needs."""
+
+
+def unknown_name(kind: str, name: object, valid: Iterable[str]) -> str:
+    """A message that names what was not found, the nearest valid name and all the others."""
+    choices = list(valid)
+    nearest = get_close_matches(str(name).lower(), choices, n=1)
+    hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
+    return f"unknown {kind} {name!r}{hint}; choose from {', '.join(choices) or 'nothing'}"

@@ -1,0 +1,54 @@
+"""Reading a dataset folder: its index, and the splits and files that the index names."""
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from os import PathLike
+from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING
+
+from vgb_core.errors import InputError, unknown_name
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+INDEX_FILE = "index.csv"
+
+_NEEDED_COLUMNS = ("graph_id", "split", "npz_path")
+_TEXT_COLUMNS = (*_NEEDED_COLUMNS, "g2o_path", "sha256_npz")
+
+
+def read_index(folder: str | PathLike[str], splits: str | Sequence[str] | None = None) -> "pd.DataFrame":
+    """One row for each graph of the folder, or of the splits that match the shell-style patterns `splits`."""
+    import pandas as pd
+
+    path = Path(folder) / INDEX_FILE
+    if not path.is_file():
+        raise InputError(f"{folder} is not a dataset folder: it has no {INDEX_FILE}; `vgb generate` makes one")
+    try:
+        index = pd.read_csv(path, converters=dict.fromkeys(_TEXT_COLUMNS, str), float_precision="round_trip")
+    except ValueError as error:
+        raise InputError(f"{path}: not a CSV file ({str(error).strip()})") from error
+    if missing := [column for column in _NEEDED_COLUMNS if column not in index]:
+        raise InputError(f"{path}: no column {', '.join(missing)}; its columns are {', '.join(index.columns)}")
+    index = index[index[list(_NEEDED_COLUMNS)].ne("").any(axis="columns")]  # spreadsheets leave rows of commas
+    return index[index["split"].isin(match_splits(index["split"].unique(), splits))].reset_index(drop=True)
+
+
+def match_splits(names: Iterable[str], patterns: str | Sequence[str] | None) -> list[str]:
+    """The names that match a pattern, or all if there is none. A pattern that matches nothing is an error."""
+    names = list(names)
+    if not patterns:
+        return names
+    patterns = [patterns] if isinstance(patterns, str) else patterns
+    for pattern in patterns:
+        if not any(fnmatchcase(name, pattern) for name in names):
+            raise InputError(unknown_name("split", pattern, names))
+    return [name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns)]
+
+
+def path_inside(folder: str | PathLike[str], relative: str) -> Path:
+    """The file that an index or a manifest names. A name that leads out of the folder is refused."""
+    name = PureWindowsPath(relative)  # knows both separators, and drives
+    if name.anchor or ".." in name.parts or not name.parts:
+        raise InputError(f"{folder}: the path {relative!r} does not lead to a file inside the folder")
+    return Path(folder, *name.parts)

@@ -1,0 +1,23 @@
+"""What methods return."""
+
+from dataclasses import dataclass
+
+from vgb_core.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Poses:
+    """Estimated cameras. Each connected component is in its own gauge, and the largest is component 0."""
+
+    R_wc: Array  # (n, 3, 3) world-to-camera rotations
+    centers: Array | None = None  # (n, 3); None after rotation averaging
+    component: Array | None = None  # (n,); None means that all cameras share one gauge
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeScores:
+    """How likely each edge is wrong: three (m,) arrays in [0, 1]. Above 0.5 means flagged."""
+
+    rotation: Array
+    direction: Array
+    outlier: Array

@@ -1,0 +1,47 @@
+"""Settings that users write by hand: unknown keys are refused, and a mistake is reported in one line."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from vgb_core.errors import InputError, unknown_name
+
+
+def fold_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+AnyCase = BeforeValidator(fold_case)  # annotates a choice, so that `Orbit` means `orbit`
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, data: Any, where: str = "") -> Self:
+        """The checked settings, or an `InputError` that names the first wrong key, as found under `where`."""
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(str(part) for part in (where, *first["loc"]) if part != "")
+            cause = first["msg"].removeprefix("Value error, ").replace("Input should", "should")
+            if first["type"] not in ("value_error", "missing"):
+                cause += f", not {first['input']!r:.80}"
+            raise InputError(f"{key}: {cause}" if key else cause) from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if data is None:  # a YAML heading with nothing under it
+            return {}
+        if not isinstance(data, Mapping):
+            return data
+        folded = {fold_case(key): value for key, value in data.items()}
+        if len(folded) < len(data):
+            raise ValueError(f"two of the keys {', '.join(map(str, data))} differ only in letter case")
+        for key in folded:
+            if key not in cls.model_fields:
+                raise ValueError(unknown_name("key", key, cls.model_fields))
+        return folded
