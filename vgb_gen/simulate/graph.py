@@ -1,0 +1,92 @@
+"""One graph, as a pure function of its parameters and seed."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from vgb_core.arrays import FORMAT_VERSION
+from vgb_core.errors import InputError
+from vgb_core.geometry.connectivity import components
+from vgb_core.graph import ViewGraph
+from vgb_gen.simulate.cameras import make_cameras
+from vgb_gen.simulate.correspondences import twoview_noise
+from vgb_gen.simulate.cost import refuse_oversized
+from vgb_gen.simulate.lookalikes import find_views
+from vgb_gen.simulate.matching import match
+from vgb_gen.simulate.noise import analytic_noise
+from vgb_gen.simulate.outliers import inject_outliers
+from vgb_gen.simulate.params import GraphParams
+from vgb_gen.simulate.records import edge_arrays, graph_stats, node_arrays, symmetry_arrays
+from vgb_gen.simulate.retrieval import retrieve
+from vgb_gen.simulate.scenes import make_scene
+from vgb_gen.simulate.tracks import track_arrays
+from vgb_gen.simulate.visibility import observe
+
+GENERATOR = "viewgraphbench"
+GENERATOR_VERSION = "1"  # raise it with any change to the graph that given parameters and a seed produce
+
+
+class DisconnectedError(InputError):
+    """The parameters leave fewer than three connected cameras."""
+
+
+def generate_graph(
+    params: Mapping[str, Any] | GraphParams | None = None,
+    seed: int = 0,
+    *,
+    graph_id: str | None = None,
+    split: str | None = None,
+    design: Mapping[str, Any] | None = None,
+) -> ViewGraph:
+    """Simulate a view graph with exact truth. `graph_id`, `split` and `design` only go into its metadata."""
+    params = params if isinstance(params, GraphParams) else GraphParams.parse(params)
+    if not isinstance(seed, Integral) or isinstance(seed, bool):
+        raise InputError(f"seed: should be a whole number, not {seed!r}")
+    seed = int(seed)
+    refuse_oversized(params)
+
+    scene = make_scene(params, seed)
+    cameras = make_cameras(params, scene, seed)
+    visibility = observe(params, scene, cameras, seed)
+    views = find_views(scene.cloud, visibility, params.symmetry_confusability > 0)
+    pairs = retrieve(params, scene.radius, cameras, visibility, views, seed)
+    edges = match(params, cameras, visibility.median_depth, views, pairs, seed)
+
+    connected = components(params.n_nodes, edges.i, edges.j) == 0
+    kept, edges = np.flatnonzero(connected), edges.take(connected[edges.i])
+    if len(kept) < 3:
+        raise DisconnectedError(
+            f"fewer than three of the {params.n_nodes} {params.family} cameras are connected (seed {seed}); a camera "
+            f"sees {np.median(visibility.n_visible):.0f} points, and an edge needs min_matches = {params.min_matches}: "
+            "raise n_nodes, n_points or detection_prob, or lower min_matches"
+        )
+
+    extra_stats = {"n_nodes_requested": params.n_nodes, "n_scene_points": len(visibility.salt)}
+    measured = analytic_noise(params, edges, cameras.focal, visibility.median_depth, seed)
+    if params.noise_model == "twoview":
+        failed = twoview_noise(params, scene.cloud, cameras, visibility, views, edges, measured, seed)
+        extra_stats["n_analytic_fallback"] = failed
+    types = inject_outliers(params, edges, measured, seed)
+
+    number = np.cumsum(connected, dtype=np.int32) - 1
+    graph = ViewGraph(
+        node_arrays(params, cameras, visibility, kept)
+        | {"edge_i": number[edges.i], "edge_j": number[edges.j]}
+        | edge_arrays(params, visibility, edges, measured, types, seed)
+        | symmetry_arrays(views.copies, edges.confused)
+        | (track_arrays(params, scene.cloud, cameras, visibility, kept, seed) if params.store_points else {})
+    )
+    graph.meta = {
+        "graph_id": graph_id or f"{params.family}_{params.scene}_n{params.n_nodes}_s{seed}",
+        "split": split,
+        "seed": seed,
+        "params": params.model_dump(mode="json"),
+        "design": dict(design or {}),
+        "stats": graph_stats(graph) | extra_stats,
+        "format_version": FORMAT_VERSION,
+        "generator": GENERATOR,
+        "generator_version": GENERATOR_VERSION,
+    }
+    return graph

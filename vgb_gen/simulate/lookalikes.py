@@ -1,0 +1,143 @@
+"""Repeated structure: the false poses that two cameras support when they see different copies of a module.
+
+Nothing here is tabulated for all pairs of copies, of which a long periodic scene has millions.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vgb_core.arrays import Array
+from vgb_core.compiled import inline, kernel, map_blocks
+from vgb_gen.simulate.layout import Cloud, Copies
+from vgb_gen.simulate.machine import count_bits
+from vgb_gen.simulate.visibility import Sight, Visibility, list_points, point_set
+
+MIN_POINTS = 8  # of a copy, for a camera to count as seeing it
+
+
+class Views(NamedTuple):
+    """Camera c sees, for v from start[c] up to start[c + 1], the slots `slots[v]` (a bit set) of the copy `copy[v]`."""
+
+    start: Array
+    copy: Array
+    slots: Array
+    copies: Copies
+
+
+class FalsePoses(NamedTuple):
+    """Work space for one camera pair. Each entry is a symmetry z -> turn * z + shift and the points behind it."""
+
+    turn: Array
+    shift: Array
+    points: Array
+    strongest: Array  # the pair of copies that gives most of the points: their number, copy a and copy b
+
+
+def find_views(cloud: Cloud, visibility: Visibility, confusable: bool) -> Views:
+    """The copies that each camera sees; none, unless they are `confusable`."""
+    n, n_copies = len(visibility.n_visible), len(cloud.copies.module)
+    counts = np.zeros(n + 1, np.int64)
+    if not (confusable and n_copies):
+        return Views(counts, np.empty(0, np.int32), np.empty((0, 1), np.uint64), cloud.copies)
+    copy, slot = cloud.copy[visibility.tree.order], cloud.slot[visibility.tree.order]
+    repeated, words = point_set(copy >= 0), int(slot.max()) // 64 + 1
+
+    def block(lo: int, hi: int) -> tuple[Array, Array]:
+        room = np.minimum(visibility.n_visible[lo:hi] // MIN_POINTS, n_copies).sum()
+        seen, slots = np.empty(room, np.int32), np.zeros((room, words), np.uint64)
+        work = np.empty(visibility.n_visible[lo:hi].max(), np.int64), np.zeros(n_copies, np.int64)
+        used = _find_views(visibility.sight, lo, repeated, copy, slot, *work, counts[lo + 1 : hi + 1], seen, slots)
+        return seen[:used].copy(), slots[:used].copy()
+
+    seen, slots = map(np.concatenate, zip(*map_blocks(block, n, 512), strict=True))
+    return Views(np.cumsum(counts), seen, slots, cloud.copies)
+
+
+def empty_false_poses(views: Views) -> FalsePoses:
+    room = int(np.diff(views.start).max()) ** 2
+    return FalsePoses(*np.empty((2, room), complex), np.empty(room, np.int64), np.empty((room, 3), np.int64))
+
+
+def lookalike_counts(views: Views, i: Array, j: Array) -> Array:
+    """The points behind each pair's strongest false pose."""
+    counts = np.zeros(len(i), np.int32)
+
+    def block(lo: int, hi: int) -> None:
+        _count_lookalikes(views, i[lo:hi], j[lo:hi], empty_false_poses(views), counts[lo:hi])
+
+    map_blocks(block, len(i), 100_000)
+    return counts
+
+
+@inline
+def symmetry(copies: Copies, a: Array | int, b: Array | int) -> tuple[Array, Array]:
+    """The turn and shift that move copy a onto copy b."""
+    turn = copies.turn[b] * np.conj(copies.turn[a])
+    return turn, copies.place[b] - turn * copies.place[a]
+
+
+@inline
+def same_symmetry(turn: Array, shift: Array, other_turn: Array, other_shift: Array) -> bool:
+    return abs((turn - other_turn).real) + abs((turn - other_turn).imag) < 1e-9 and abs(shift - other_shift) < 1e-5
+
+
+@inline
+def pool_false_poses(views: Views, i: int, j: int, poses: FalsePoses) -> int:
+    """Fill in the false poses of one pair and return their number. Copy pairs with one symmetry pool their points."""
+    module, slots, found = views.copies.module, views.slots, 0
+    for view_i in range(views.start[i], views.start[i + 1]):
+        for view_j in range(views.start[j], views.start[j + 1]):
+            a, b, alike = views.copy[view_i], views.copy[view_j], 0
+            if a != b and module[a] == module[b]:
+                for word in range(slots.shape[1]):
+                    alike += count_bits(slots[view_i, word] & slots[view_j, word])
+            if alike:
+                turn, shift = symmetry(views.copies, a, b)
+                k = 0
+                while k < found and not same_symmetry(turn, shift, poses.turn[k], poses.shift[k]):
+                    k += 1
+                if k == found:
+                    poses.turn[k], poses.shift[k], poses.points[k], poses.strongest[k, 0] = turn, shift, 0, 0
+                    found += 1
+                poses.points[k] += alike
+                if alike > poses.strongest[k, 0]:
+                    poses.strongest[k, 0], poses.strongest[k, 1], poses.strongest[k, 2] = alike, a, b
+    return found
+
+
+@kernel
+def _count_lookalikes(views: Views, i: Array, j: Array, poses: FalsePoses, counts: Array) -> None:
+    for pair in range(len(i)):
+        for k in range(pool_false_poses(views, i[pair], j[pair], poses)):
+            counts[pair] = max(counts[pair], poses.points[k])
+
+
+@kernel
+def _find_views(
+    sight: Sight,
+    first: int,
+    repeated: Array,
+    copy: Array,
+    slot: Array,
+    points: Array,
+    tally: Array,
+    counts: Array,
+    seen: Array,
+    slots: Array,
+) -> int:
+    """`tally` counts a copy's points, then holds minus one minus the row of its view, and is zero again at the end."""
+    used = 0
+    for c in range(len(counts)):
+        observed = points[: list_points(sight, first + c, repeated, points)]
+        for p in observed:
+            tally[copy[p]] += 1
+        for p in observed:
+            if tally[copy[p]] >= MIN_POINTS:
+                seen[used], tally[copy[p]] = copy[p], -1 - used
+                used, counts[c] = used + 1, counts[c] + 1
+            if tally[copy[p]] < 0:
+                slots[-1 - tally[copy[p]], slot[p] >> 6] |= np.uint64(1) << np.uint64(slot[p] & 63)
+        for p in observed:
+            tally[copy[p]] = 0
+    return used

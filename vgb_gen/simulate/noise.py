@@ -1,0 +1,86 @@
+"""Stage 6: the analytic noise model, a fit to the two-view estimator, in radians per axis."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vgb_core.arrays import Array
+from vgb_core.geometry.quaternions import from_rotvec, multiply, rotate
+from vgb_core.geometry.vectors import add, norm, scale, tangent_basis, unit
+from vgb_gen.simulate.keyed import Stream, pair_keys
+from vgb_gen.simulate.matching import Edges
+from vgb_gen.simulate.params import GraphParams
+
+MIN_SIGMA = 1e-9  # reported without noise, so that weights stay finite
+MAX_SIGMA_ROT = 0.5
+MAX_SIGMA_DIR = 1.0  # above it a direction says nothing
+KNEE = 0.08  # below this ratio of baseline to depth, a direction's error grows as one over the ratio
+RATIO_RANGE = (0.001, 10.0)
+
+
+class Law(NamedTuple):
+    """sigma = gain * (pixel noise / focal) / sqrt(matches) * exp(slope L + bend L^2 + spread * normal)."""
+
+    gain: float
+    slope: float
+    bend: float
+    spread: float
+
+    def sigma(self, base: Array, ratio: Array, normal: Array | float = 0.0) -> Array:
+        L = np.log(np.clip(ratio, KNEE, RATIO_RANGE[1]))
+        return self.gain * base * np.exp((self.slope + self.bend * L) * L + self.spread * normal)
+
+
+# The constants of ViewGraphBench (A. Aiersilan, 2026).
+ROTATION_LAW = Law(36.715, 0.7889, 0.1267, 0.688)
+DIRECTION_LAW = Law(35.176, 0.4154, 0.3402, 0.670)
+CORRELATION = 0.659  # between an edge's two normal numbers
+
+
+class Measured(NamedTuple):
+    """The last axis of each array runs over the edges."""
+
+    q: Array
+    tdir: Array
+    sigma_rot: Array
+    sigma_dir: Array
+
+
+def short_baseline_factor(ratio: Array) -> Array:
+    return KNEE / np.clip(ratio, RATIO_RANGE[0], KNEE)
+
+
+def analytic_noise(params: GraphParams, edges: Edges, focal: Array, median_depth: Array, seed: int) -> Measured:
+    stream, keys = Stream(seed, "noise"), pair_keys(edges.i, edges.j)
+    base = 2 * params.pixel_noise / (focal[edges.i] + focal[edges.j]) / np.sqrt(edges.n_matches)
+    ratio = 2 * norm(edges.t_reported) / (median_depth[edges.i] + median_depth[edges.j])
+    first = stream.normal(keys)
+    second = CORRELATION * first + stream.normal(keys, np.sqrt(1 - CORRELATION**2))
+    sigma_rot = np.minimum(ROTATION_LAW.sigma(base, ratio, first), MAX_SIGMA_ROT)
+    sigma_dir = DIRECTION_LAW.sigma(base, ratio, second) * short_baseline_factor(ratio)
+
+    df = params.heavy_tail_df
+    x, y = _student_pair(stream, keys, df)
+    z = _student_pair(stream, keys, df and df + 2)[0]  # given two axes, the third is a wider t with two more degrees
+    z *= np.sqrt((df + x * x + y * y) / (df + 2)) if df else 1.0
+    q = multiply(from_rotvec(scale((x, y, z), sigma_rot)), edges.q_reported)
+
+    direction = unit(edges.t_reported)
+    (u, v), (x, y) = tangent_basis(direction), _student_pair(stream, keys, df)
+    tdir = np.array(rotate(from_rotvec(scale(add(scale(u, x), scale(v, y)), sigma_dir)), direction))
+    lost = np.flatnonzero(sigma_dir > MAX_SIGMA_DIR)
+    tdir[:, lost] = random_unit_vectors(stream, keys[lost], 3)
+    return Measured(np.array(q), tdir, sigma_rot, np.minimum(sigma_dir, MAX_SIGMA_DIR))
+
+
+def random_unit_vectors(stream: Stream, keys: Array, dimensions: int) -> Array:
+    """Uniform on the sphere; in four dimensions, uniform rotations."""
+    vectors = np.array([stream.normal(keys) for _ in range(dimensions)])
+    return vectors / np.sqrt((vectors * vectors).sum(axis=0))
+
+
+def _student_pair(stream: Stream, keys: Array, df: float) -> tuple[Array, Array]:
+    """Two axes of a Student-t vector (Bailey 1994), which for `df` 0 are those of a normal one (Box and Muller)."""
+    squared = -2 * np.log(stream.uniform(keys))
+    radius, angle = np.sqrt(df * np.expm1(squared / df) if df else squared), stream.uniform(keys, 0.0, 2 * np.pi)
+    return radius * np.cos(angle), radius * np.sin(angle)

@@ -1,0 +1,78 @@
+"""The scene points that are stored with a graph, and the cameras' noisy observations of them."""
+
+import numpy as np
+
+from vgb_core.arrays import Array
+from vgb_core.compiled import kernel
+from vgb_core.geometry.quaternions import matrix_rows, quat_at
+from vgb_core.geometry.vectors import dot, sub, vec_at
+from vgb_gen.simulate.boxes import position_at
+from vgb_gen.simulate.cameras import Cameras
+from vgb_gen.simulate.keyed import Key, Stream, bits, normal_quantiles, table_normal
+from vgb_gen.simulate.layout import Cloud
+from vgb_gen.simulate.params import GraphParams
+from vgb_gen.simulate.selection import BINS, keep_random
+from vgb_gen.simulate.visibility import Visibility, list_points, point_set
+
+
+def track_arrays(
+    params: GraphParams, cloud: Cloud, cameras: Cameras, visibility: Visibility, kept: Array, seed: int
+) -> dict[str, Array]:
+    """The `points_*` and `obs_*` arrays, for the cameras numbered in `kept`."""
+    stream, order = Stream(seed, "tracks"), visibility.tree.order
+    table, stored = stream.key(), np.ones(len(order), bool)
+    if len(order) > params.max_points_stored:
+        rank = stream.uniform(order)
+        stored = rank <= np.partition(rank, params.max_points_stored - 1)[params.max_points_stored - 1]
+    rows = order.compress(stored)
+    copy = cloud.copy.take(rows)
+    arrays = {
+        "points_xyz": cloud.points.take(rows, axis=0)[:, :3],
+        "points_module": np.append(cloud.copies.module, -1).astype(np.int32).take(copy),
+        "points_copy": np.append(cloud.copies.number, -1).astype(np.int32).take(copy),
+    }
+    if params.stores_observations:
+        limit, most = params.max_observations_per_camera, visibility.n_visible.max()
+        room = np.minimum(visibility.n_visible[kept], limit).sum()
+        obs = np.empty(room, np.int32), np.empty(room, np.int32), np.empty((room, 2), np.float32)
+        work = np.empty(most, np.int64), np.empty(most, np.uint32), np.empty(BINS, np.int32)
+        points = point_set(stored), np.cumsum(stored, dtype=np.int32)
+        noise = table, normal_quantiles(), params.pixel_noise
+        used = _observations(visibility, cameras, kept, *points, limit, *noise, *work, *obs)
+        arrays |= {name: array[:used] for name, array in zip(("obs_cam", "obs_point", "obs_xy"), obs, strict=True)}
+    return arrays
+
+
+@kernel
+def _observations(
+    visibility: Visibility,
+    cameras: Cameras,
+    kept: Array,
+    stored: Array,
+    stored_so_far: Array,
+    limit: int,
+    table: Key,
+    quantiles: Array,
+    pixel_noise: float,
+    points: Array,
+    words: Array,
+    bins: Array,
+    obs_cam: Array,
+    obs_point: Array,
+    obs_xy: Array,
+) -> int:
+    used = 0
+    for number in range(len(kept)):
+        c = kept[number]
+        draws, sigma = bits(table, c), pixel_noise / cameras.focal[c]
+        (right, down, ahead), center = matrix_rows(quat_at(cameras.q_wc, c)), vec_at(cameras.centers, c)
+        count = list_points(visibility.sight, c, stored, points)
+        for k in range(keep_random(points, count, limit, visibility.salt, np.uint32(draws), words, bins)):
+            p = points[k]
+            ray, random_bits = sub(position_at(visibility.tree.lanes, p), center), bits(draws, p)
+            nearness = 1.0 / dot(ahead, ray)
+            obs_cam[used], obs_point[used] = number, stored_so_far[p] - 1
+            obs_xy[used, 0] = dot(right, ray) * nearness + sigma * table_normal(quantiles, random_bits, 0)
+            obs_xy[used, 1] = dot(down, ray) * nearness + sigma * table_normal(quantiles, random_bits, 1)
+            used += 1
+    return used
