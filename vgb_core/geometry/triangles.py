@@ -8,7 +8,7 @@ import numpy as np
 from vgb_core.arrays import Array
 from vgb_core.compiled import inline, kernel, map_blocks
 from vgb_core.geometry.connectivity import adjacency
-from vgb_core.geometry.quaternions import Quat, conjugate, multiply, quat_at, vector_part
+from vgb_core.geometry.quaternions import Quat, multiply, quat_at, vector_part
 from vgb_core.geometry.so3 import normalize_quats
 from vgb_core.geometry.vectors import norm
 
@@ -31,9 +31,13 @@ def edge_triangles(n_nodes: int, edge_i: Array, edge_j: Array, q_xyzw: Array, li
     nearness = q_xyzw[:, 3]
     strength = np.bincount(edge_i, nearness, n_nodes) + np.bincount(edge_j, nearness, n_nodes)
     start, neighbour, edge = adjacency(n_nodes, edge_i, edge_j, np.argsort(-nearness))
-    neighbour, edge = _sort_lists(start, neighbour, edge, np.argsort(-strength))
+    cameras = np.argsort(-strength)
+    neighbour, edge = _sort_lists(start, neighbour, edge, cameras)
+    rank = np.empty(n_nodes, np.int32)
+    rank[cameras[np.argsort(np.diff(start)[cameras], kind="stable")]] = np.arange(n_nodes)
     found = Triangles(np.zeros(m, np.int32), np.full((m, limit, 2), -1, np.int32), np.full((m, limit), np.nan, "f4"))
-    map_blocks(lambda lo, hi: _close(lo, hi, start, neighbour, edge, edge_i, q_xyzw, *found), n_nodes, 4096)
+    map_blocks(lambda lo, hi: _find_legs(lo, hi, start, neighbour, edge, rank, edge_i, *found[:2]), n_nodes, 4096)
+    map_blocks(lambda lo, hi: _close(lo, hi, edge_i, edge_j, q_xyzw, *found), m, 100_000)
     return found
 
 
@@ -49,28 +53,14 @@ def _sort_lists(start: Array, neighbour: Array, edge: Array, cameras: Array) -> 
     return sorted_neighbour, sorted_edge
 
 
-@inline
-def _leaving(q_xyzw: Array, edge_i: Array, edge: int, camera: int) -> Quat:
-    """The edge's rotation, taken from `camera` to its other end."""
-    x, y, z, w = quat_at(q_xyzw, edge)
-    return x, y, z, w if edge_i[edge] == camera else -w
-
-
 @kernel
-def _close(
-    lo: int,
-    hi: int,
-    start: Array,
-    neighbour: Array,
-    edge: Array,
-    edge_i: Array,
-    q_xyzw: Array,
-    count: Array,
-    legs: Array,
-    closure: Array,
+def _find_legs(
+    lo: int, hi: int, start: Array, neighbour: Array, edge: Array, rank: Array, edge_i: Array, count: Array, legs: Array
 ) -> None:
-    """Each edge is handled at its end `a` with more neighbours, by a walk along the list of its other end `b`."""
+    """Each edge is handled at its end `a` of higher rank (more neighbours), by a walk along its other end's list."""
     slot_of = np.full(len(start), -1, np.int32)  # where a camera first stands in the list of a
+    limit = legs.shape[1]
+    shared = np.empty(limit, np.int64)
     for a in range(lo, hi):
         begin, end = start[a], start[a + 1]
         for k in range(end - 1, begin - 1, -1):
@@ -78,18 +68,37 @@ def _close(
         slot_of[a] = -1
         for k in range(begin, end):
             b, ab = neighbour[k], edge[k]
-            if (start[b + 1] - start[b], b) >= (end - begin, a):
+            if rank[b] >= rank[a]:
                 continue
-            q_ab, side, found = _leaving(q_xyzw, edge_i, ab, a), int(edge_i[ab] != a), 0
-            for step in range(start[b], start[b + 1]):
-                c, bc = neighbour[step], edge[step]
+            n_shared, step = 0, start[b]
+            while step < start[b + 1] and n_shared < limit:  # no branch inside: it could not be predicted
+                shared[n_shared] = step
+                n_shared += (slot_of[neighbour[step]] >= begin) & (neighbour[step] != b)
+                step += 1
+            side, found = int(edge_i[ab] != a), 0
+            for t in range(n_shared):
+                c = neighbour[shared[t]]
                 slot = slot_of[c]
-                while begin <= slot < end and neighbour[slot] == c != b and found < closure.shape[1]:
-                    q_ac = multiply(_leaving(q_xyzw, edge_i, bc, b), q_ab)
-                    loop = multiply(conjugate(_leaving(q_xyzw, edge_i, edge[slot], a)), q_ac)
-                    closure[ab, found] = 2.0 * math.asin(min(1.0, norm(vector_part(loop))))
-                    legs[ab, found, side], legs[ab, found, 1 - side] = edge[slot], bc
+                while slot < end and neighbour[slot] == c and found < limit:  # once, unless the pair is repeated
+                    legs[ab, found, side], legs[ab, found, 1 - side] = edge[slot], edge[shared[t]]
                     found, slot = found + 1, slot + 1
-                if found == closure.shape[1]:
-                    break
             count[ab] = found
+
+
+@inline
+def inverse_if(q: Quat, reverse: bool) -> Quat:
+    """An edge's rotation or its inverse, without a branch."""
+    return q[0], q[1], q[2], q[3] * (1.0 - 2.0 * reverse)
+
+
+@kernel
+def _close(
+    lo: int, hi: int, edge_i: Array, edge_j: Array, q_xyzw: Array, count: Array, legs: Array, closure: Array
+) -> None:
+    for e in range(lo, hi):
+        q_ij = quat_at(q_xyzw, e)
+        for t in range(count[e]):
+            a, b = legs[e, t, 0], legs[e, t, 1]
+            q_ki = inverse_if(quat_at(q_xyzw, a), edge_i[a] == edge_i[e])
+            q_jk = inverse_if(quat_at(q_xyzw, b), edge_i[b] != edge_j[e])
+            closure[e, t] = 2.0 * math.asin(min(1.0, norm(vector_part(multiply(q_ki, multiply(q_jk, q_ij))))))
