@@ -1,0 +1,98 @@
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+if TYPE_CHECKING:
+    from vgb_gen.dataset.build import BuildReport
+    from vgb_gen.dataset.build.work import Work
+
+
+def generate(
+    *,
+    config: str = "smoke",
+    out: Path = Path("ViewGraphBench"),
+    splits: list[str] | None = None,
+    workers: int | None = None,
+    limit: int | None = None,
+    dry_run: bool = False,
+    list_graphs: Annotated[bool, Parameter(name="--list")] = False,
+    overwrite: bool = False,
+    max_memory_gb: float | None = None,
+    no_g2o: bool = False,
+    no_parquet: bool = False,
+    scheduler: str | None = None,
+) -> int:
+    """Build a dataset folder, or finish one. After an interruption, run the same command again.
+
+    Args:
+        config: `smoke`, `bench`, `full` or a YAML file.
+        out: The dataset folder.
+        splits: Only the splits that match these names or shell-style patterns.
+        workers: Worker processes. The default is the configuration's, or else one for each core.
+        limit: Stop after this many more graphs.
+        dry_run: Print the time, disk space and memory that the build would take, and write nothing.
+        list_graphs: A dry run that also lists each graph to make.
+        overwrite: Make the selected splits afresh, and replace those that came from other parameters.
+        max_memory_gb: For all the graphs in hand on one machine. The default is 70 % of this machine's memory.
+        no_g2o: Write no .g2o files.
+        no_parquet: Write no Parquet shards, which the stock `load_dataset` needs.
+        scheduler: The address of a Dask scheduler whose workers see the folder under the same path.
+    """
+    from vgb_gen.dataset.build import build_dataset
+    from vgb_gen.dataset.build.work import plan_work
+
+    options: dict = {"splits": splits, "limit": limit, "overwrite": overwrite, "max_memory_gb": max_memory_gb}
+    options |= {"g2o": not no_g2o, "parquet": not no_parquet}
+    if dry_run or list_graphs:
+        _print_estimate(plan_work(config, out, **options), workers, list_graphs)
+        return 0
+    report = build_dataset(config, out, workers=workers, scheduler=scheduler, **options)
+    print(f"{out}: {report.n_made} graphs made, {report.n_graphs} in all", file=sys.stderr)
+    if report.failures:
+        print(
+            f"vgb: {len(report.failures)} failed, as {out / 'logs'} records; a rerun tries them again", file=sys.stderr
+        )
+        return 1
+    if report.splits:
+        print(_loading_line(out, report))
+    return 0
+
+
+def _loading_line(out: Path, report: "BuildReport") -> str:
+    names = report.sharded_splits or report.splits
+    folder = json.dumps(out.absolute().as_posix(), ensure_ascii=False)
+    split = json.dumps("bench_noise" if "bench_noise" in names else names[0])
+    if report.sharded_splits:
+        return f"import datasets; graphs = datasets.load_dataset({folder}, {split})"
+    return f"import viewgraphbench; graphs = viewgraphbench.load({split}, data_dir={folder})"
+
+
+def _print_estimate(work: "Work", workers: int | None, list_graphs: bool) -> None:
+    from vgb_gen.dataset.build.estimate import combine, estimate_split
+
+    count = work.worker_count(workers)
+    estimates = {split: estimate_split(work, split) for split in work.selected}
+    rows = [(split, len(work.config.splits[split]), estimate) for split, estimate in estimates.items()]
+    rows.append(("total", sum(row[1] for row in rows), combine(list(estimates.values()))))
+    width = max(len(row[0]) for row in rows)
+    print(f"{'split':{width}} {'graphs':>8} {'to make':>8} {'time':>10} {'disk GB':>9} {'memory GB':>10}")
+    for split, size, (n_graphs, seconds, disk, memory) in rows:
+        time = _duration(seconds / count)
+        print(f"{split:{width}} {size:8} {n_graphs:8} {time:>10} {disk / 1e9:9.3f} {memory / 1e9:10.2f}")
+    print(f"Estimates for {count} workers, each on a core of its own. Memory is that of the largest graph.")
+    for split, indices in work.missing.items() if list_graphs else ():
+        for plan in map(work.plans[split].plan, indices):
+            print(f"{split}/{plan.graph_id} seed={plan.seed}")
+
+
+def _duration(seconds: float) -> str:
+    return (
+        f"{seconds:.1f} s"
+        if seconds < 120
+        else f"{seconds / 60:.1f} min"
+        if seconds < 7200
+        else f"{seconds / 3600:.1f} h"
+    )

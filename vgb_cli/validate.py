@@ -1,0 +1,28 @@
+import sys
+from pathlib import Path
+
+
+def validate(
+    *,
+    data: Path = Path("ViewGraphBench"),
+    splits: list[str] | None = None,
+    workers: int | None = None,
+    no_hash: bool = False,
+) -> int:
+    """Check a dataset folder or a partial download. Prints a line for each problem, and then exits with 1.
+
+    Args:
+        data: The dataset folder.
+        splits: Only the splits that match these names or shell-style patterns.
+        workers: Worker processes. The default is as many cores as the folder's size is worth.
+        no_hash: Skip the checksums.
+    """
+    from vgb_gen.dataset.validate import validate_dataset
+
+    result = validate_dataset(data, splits=splits, workers=workers, checksums=not no_hash)
+    for note in result.notes:
+        print(f"note: {note}", file=sys.stderr)
+    for problem in result.problems:
+        print(problem)
+    print(f"{result.n_graphs} graphs checked; problems: {len(result.problems) or 'none'}")
+    return 1 if result.problems else 0

@@ -1,0 +1,1 @@
+"""A dataset folder, from first to last: `design`, `build`, `validate`, `stats`, `publish`. `layout` names its files."""

@@ -1,0 +1,145 @@
+"""The files that describe a folder: split records, index, manifest, `dataset_info.json` and card.
+
+They follow from the finished graphs alone, so a folder has the same bytes however its build went.
+"""
+
+import json
+from collections.abc import Collection
+from itertools import count
+
+from vgb_core.arrays import FORMAT_VERSION
+from vgb_core.io.folder import INDEX_FILE
+from vgb_gen.dataset.build.journal import GraphRecord
+from vgb_gen.dataset.build.work import Work
+from vgb_gen.dataset.checksums import read_manifest, write_manifest
+from vgb_gen.dataset.index import COLUMNS, write_index
+from vgb_gen.dataset.layout import (
+    INFO_FILE,
+    RESULT_DIRS,
+    SHARDS_DIR,
+    SPLIT_FILE,
+    SPLITS_DIR,
+    STATS_FILES,
+    files_under,
+    graph_number,
+    read_json,
+    split_of,
+    update_file,
+)
+from vgb_gen.dataset.publish.card import update_card
+from vgb_gen.dataset.shards import Member, Shard, is_shard, plan_shards
+from vgb_gen.simulate.graph import GENERATOR, GENERATOR_VERSION
+
+
+def records_by_split(work: Work) -> dict[str, dict[int, GraphRecord]]:
+    records: dict[str, dict[int, GraphRecord]] = {split: {} for split in sorted(work.plans)}
+    for (split, index), record in sorted(work.journal.graphs.items()):
+        records[split][index] = record
+    return records
+
+
+def planned_shards(work: Work, split: str, records: Collection[GraphRecord]) -> list[Shard]:
+    files = ((record.row["npz_path"], work.journal.files[record.row["npz_path"]]) for record in records)
+    return plan_shards(split, (Member(path, file.checksum, file.stamp[0] if file.stamp else 0) for path, file in files))
+
+
+def write_catalog(work: Work) -> set[str]:
+    """Describe the graphs in the journal, and the shards of each split that has all of them. Gives their paths."""
+    import pandas as pd  # not above: workers import this package too
+
+    folder, by_split = work.folder, records_by_split(work)
+    records = [record for split in by_split.values() for record in split.values()]
+    paths = [path for record in records for path in record.paths]
+    for split, its_records in by_split.items():
+        _write_split_record(work, split, its_records)
+        shards = [shard.path for shard in planned_shards(work, split, its_records.values())]
+        if all(path in work.journal.files and (folder / path).is_file() for path in shards):
+            paths += shards
+    checksums = {path: work.journal.files[path].checksum for path in paths}
+    if _npz_only(checksums) != _npz_only(read_manifest(folder)):
+        for name in STATS_FILES:  # they describe other graphs
+            (folder / name).unlink(missing_ok=True)
+    _write_info(work, by_split)
+    write_manifest(folder, checksums)
+    write_index(folder, pd.DataFrame([record.row for record in records], columns=COLUMNS))
+    update_card(folder)
+    return set(paths)
+
+
+def has_current_catalog(work: Work) -> bool:
+    """Whether the folder's catalog, old as it may be, stays true while this build runs."""
+    if work.discarded or not (work.folder / INDEX_FILE).is_file():
+        return False
+    return read_json(work.folder / INFO_FILE).get("config") == _config(work) and all(
+        plan.recipe.items() <= read_json(work.folder / SPLITS_DIR / split / SPLIT_FILE).items()
+        for split, plan in work.plans.items()
+    )
+
+
+def discard_splits(work: Work) -> None:
+    """Only files with the names that generators give them go. Results on replaced graphs are moved aside."""
+    if work.conflicts and (results := [name for name in RESULT_DIRS if (work.folder / name).exists()]):
+        aside = next(path for k in count(1) if not (path := work.folder / f"outdated-{k}").exists())
+        aside.mkdir()
+        for name in results:
+            (work.folder / name).rename(aside / name)
+    for split in work.discarded:
+        for path in files_under(work.folder, f"{SHARDS_DIR}/{split}") + files_under(
+            work.folder, f"{SPLITS_DIR}/{split}"
+        ):
+            if is_shard(path) or graph_number(path) is not None:
+                (work.folder / path).unlink()
+        (work.folder / SPLITS_DIR / split / SPLIT_FILE).unlink(missing_ok=True)
+
+
+def remove_superseded(work: Work, listed: set[str]) -> None:
+    """Old shards, and the files of a listed graph under an earlier name."""
+    for path in files_under(work.folder, SHARDS_DIR) + files_under(work.folder, SPLITS_DIR):
+        if path not in listed and (is_shard(path) or (split_of(path), graph_number(path)) in work.journal.graphs):
+            (work.folder / path).unlink()
+
+
+def _npz_only(checksums: dict[str, str]) -> dict[str, str]:
+    return {path: checksum for path, checksum in checksums.items() if path.endswith(".npz")}
+
+
+def _write_split_record(work: Work, split: str, records: dict[int, GraphRecord]) -> None:
+    plans = (work.plans[split].plan(index, record.attempt) for index, record in records.items())
+    jobs = [{"graph_id": p.graph_id, "seed": p.seed, "params": p.params, "tags": p.design} for p in plans]
+    content = work.plans[split].recipe | {"n_jobs": len(work.plans[split]), "jobs": jobs}
+    update_file(work.folder / SPLITS_DIR / split / SPLIT_FILE, json.dumps(content, sort_keys=True) + "\n")
+
+
+def _config(work: Work) -> dict[str, object]:
+    """A configuration that makes every split of the folder, and the others of this build's."""
+    plans = work.config.splits | work.plans
+    return {
+        "dataset": work.config.dataset.model_dump(),
+        "generation": work.config.generation.model_dump(exclude={"workers"}),
+        "splits": {split: plans[split].recipe["spec"] for split in sorted(plans)},
+    }
+
+
+def _write_info(work: Work, by_split: dict[str, dict[int, GraphRecord]]) -> None:
+    counts = {
+        split: {
+            "n_graphs": len(records),
+            "n_graphs_planned": len(work.plans[split]),
+            "n_nodes": sum(record.row["n_nodes"] for record in records.values()),
+            "n_edges": sum(record.row["n_edges"] for record in records.values()),
+        }
+        for split, records in by_split.items()
+    }
+    info = {
+        "name": work.config.dataset.name,
+        "dataset_version": work.config.dataset.version,
+        "generator": GENERATOR,
+        "generator_version": GENERATOR_VERSION,
+        "format_version": FORMAT_VERSION,
+        "n_graphs": sum(split["n_graphs"] for split in counts.values()),
+        "n_nodes_total": sum(split["n_nodes"] for split in counts.values()),
+        "n_edges_total": sum(split["n_edges"] for split in counts.values()),
+        "splits": counts,
+        "config": _config(work),
+    }
+    update_file(work.folder / INFO_FILE, json.dumps(info, indent=2) + "\n")

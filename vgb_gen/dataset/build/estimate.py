@@ -1,0 +1,59 @@
+"""The time, disk space and memory that a build will take, before it starts."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from vgb_gen.dataset.build.tasks import wanted_suffixes
+from vgb_gen.dataset.build.work import Work
+from vgb_gen.dataset.design.wild import Wild
+from vgb_gen.simulate.params import GraphParams
+
+_WILD_SAMPLE = 300
+_SWEEP_SAMPLE = 3000
+
+# Measured on one core of an AMD EPYC, checksums included.
+_SECONDS_PER_GRAPH = 0.004
+_NPZ_SECONDS_PER_BYTE = 2.5e-9
+_G2O_SECONDS_PER_EDGE = 3e-6
+_G2O_BYTES_PER_EDGE = 190
+_SHARD_SECONDS_PER_BYTE = 7e-9
+_SHARD_SHARE = 0.75  # of the npz files' size
+
+
+class Estimate(NamedTuple):
+    n_graphs: int = 0
+    seconds: float = 0.0  # on one core
+    disk_bytes: float = 0.0
+    memory_bytes: float = 0.0  # of the largest graph
+
+
+def estimate_split(work: Work, split: str) -> Estimate:
+    """For the graphs that are missing, scaled up from an evenly spread sample if there are many."""
+    indices = work.missing.get(split)
+    if not indices:
+        return Estimate()
+    size = _WILD_SAMPLE if isinstance(work.plans[split].spec, Wild) else _SWEEP_SAMPLE
+    sample = sorted({indices[(2 * k + 1) * len(indices) // (2 * size)] for k in range(size)})
+    total = combine([_estimate_graph(work, split, index) for index in sample])
+    scale = len(indices) / len(sample)
+    return Estimate(len(indices), scale * total.seconds, scale * total.disk_bytes, total.memory_bytes)
+
+
+def combine(estimates: Sequence[Estimate]) -> Estimate:
+    n_graphs, seconds, disk_bytes, memory_bytes = zip(Estimate(), *estimates, strict=True)
+    return Estimate(sum(n_graphs), sum(seconds), sum(disk_bytes), max(memory_bytes))
+
+
+def _estimate_graph(work: Work, split: str, index: int) -> Estimate:
+    plan = work.plans[split].plan(index)
+    cost = work.affordable_cost(plan)
+    g2o_edges = cost.n_edges * (".g2o" in wanted_suffixes(work.generation, GraphParams.parse(plan.params).n_nodes))
+    sharded = cost.npz_bytes * work.generation.write_parquet
+    writing = (
+        _SECONDS_PER_GRAPH
+        + _NPZ_SECONDS_PER_BYTE * cost.npz_bytes
+        + _G2O_SECONDS_PER_EDGE * g2o_edges
+        + _SHARD_SECONDS_PER_BYTE * sharded
+    )
+    disk_bytes = cost.npz_bytes + _G2O_BYTES_PER_EDGE * g2o_edges + _SHARD_SHARE * sharded
+    return Estimate(1, cost.seconds + writing, disk_bytes, cost.memory_bytes)

@@ -1,0 +1,109 @@
+"""What a build has finished, on disk as it happens, so that the next run goes on from there.
+
+The journal is only a cache. Without it the manifest's checksums serve, and each file is read once more.
+"""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from vgb_gen.dataset.checksums import read_manifest
+from vgb_gen.dataset.index import Row
+from vgb_gen.dataset.layout import JOURNAL_FILE, LOG_FILE, RESERVE_FILE, split_of, update_file
+
+_RESERVE_BYTES = 2**16
+_BUFFER_BYTES = 2**22
+
+
+class FileRecord(NamedTuple):
+    checksum: str
+    stamp: list[int] | None  # while `file_stamp` gives this, the file need not be read again
+
+
+class GraphRecord(NamedTuple):
+    attempt: int  # of a wild split's draws
+    row: Row  # of the index
+    paths: list[str]
+
+
+class Entry(NamedTuple):
+    """What one task has done."""
+
+    files: dict[str, FileRecord]
+    graphs: list[tuple[str, int, GraphRecord]]
+
+
+def file_stamp(path: Path) -> list[int] | None:
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.files = {path: FileRecord(checksum, None) for path, checksum in read_manifest(folder).items()}
+        self.graphs: dict[tuple[str, int], GraphRecord] = {}
+        self._path = folder / JOURNAL_FILE
+        self._stamp_when_read = file_stamp(self._path)
+        for line in self._path.read_bytes().splitlines() if self._stamp_when_read else []:
+            with suppress(ValueError, TypeError, AttributeError):  # a crash may cut a line short
+                self._apply(Entry(*json.loads(line)))
+
+    def is_outdated(self) -> bool:
+        """Whether another build has run since this was read."""
+        return file_stamp(self._path) != self._stamp_when_read
+
+    def is_unchanged(self, path: str) -> bool:
+        stamp = self.files[path].stamp if path in self.files else None
+        return stamp is not None and stamp == file_stamp(self.folder / path)
+
+    def checksum(self, path: str) -> str | None:
+        return self.files[path].checksum if path in self.files else None
+
+    def forget(self, splits: set[str]) -> None:
+        self.files = {path: record for path, record in self.files.items() if split_of(path) not in splits}
+        self.graphs = {key: record for key, record in self.graphs.items() if key[0] not in splits}
+
+    def save(self) -> None:
+        """As one line, in place of all that were added."""
+        graphs = [(*key, record) for key, record in self.graphs.items()]
+        update_file(self._path, json.dumps(Entry(self.files, graphs)) + "\n")
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """Within this, `add` and `log` work. On a full disk their lines wait, and get the room of a reserve file."""
+        self.save()
+        reserve = self.folder / RESERVE_FILE
+        (self.folder / LOG_FILE).parent.mkdir(exist_ok=True)
+        with (
+            self._path.open("ab", _BUFFER_BYTES) as self._entries,
+            (self.folder / LOG_FILE).open("ab", _BUFFER_BYTES) as self._log,
+        ):
+            try:
+                reserve.write_bytes(bytes(_RESERVE_BYTES))
+                yield
+            finally:
+                reserve.unlink(missing_ok=True)
+
+    def add(self, entry: Entry) -> None:
+        self._apply(entry)
+        _append(self._entries, json.dumps(entry))
+
+    def log(self, message: str) -> None:
+        _append(self._log, f"{time.strftime('%Y-%m-%d %H:%M:%S')} {message}")
+
+    def _apply(self, entry: Entry) -> None:
+        self.files |= {path: FileRecord(*record) for path, record in entry.files.items()}
+        self.graphs |= {(split, index): GraphRecord(*record) for split, index, record in entry.graphs}
+
+
+def _append(stream: IO[bytes], line: str) -> None:
+    with suppress(OSError):  # the line stays in the buffer until there is room
+        stream.write(f"{line}\n".encode(errors="replace"))
+        stream.flush()

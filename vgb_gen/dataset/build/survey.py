@@ -1,0 +1,95 @@
+"""What a folder holds already, and whether a configuration would have made the same graphs."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vgb_core.errors import InputError
+from vgb_gen.dataset.design import Config, GraphPlan, SplitPlan
+from vgb_gen.dataset.design.config import parse_split
+from vgb_gen.dataset.guard import is_dataset, require_empty
+from vgb_gen.dataset.layout import (
+    INFO_FILE,
+    SPLIT_FILE,
+    SPLITS_DIR,
+    check_split_names,
+    files_under,
+    graph_number,
+    read_json,
+    split_of,
+)
+from vgb_gen.simulate.graph import GENERATOR, GENERATOR_VERSION
+from vgb_gen.simulate.params import GraphParams
+
+
+@dataclass
+class Survey:
+    indices: dict[str, set[int]]  # by split, the numbers of the graphs that have an npz file, whole or not
+    plans: dict[str, SplitPlan]  # of the splits that can stay
+    conflicts: dict[str, str]  # why each of the others cannot
+
+
+def survey_folder(folder: Path, config: Config) -> Survey:
+    if not is_dataset(folder):
+        require_empty(folder, "a dataset folder")
+    survey = Survey({}, {}, {})
+    for path in files_under(folder, SPLITS_DIR):
+        if path.endswith(".npz") and (index := graph_number(path)) is not None and (split := split_of(path)):
+            survey.indices.setdefault(split, set()).add(index)
+    check_split_names(survey.indices)
+    for split, indices in survey.indices.items():
+        try:
+            survey.plans[split] = _agreed_plan(split, _recorded_recipe(folder, split), indices, config)
+        except InputError as conflict:
+            survey.conflicts[split] = str(conflict)
+    return survey
+
+
+def _recorded_recipe(folder: Path, split: str) -> dict[str, Any]:
+    """The folder records it twice, so one damaged file does not cost a split."""
+    if "spec" in (recipe := read_json(folder / SPLITS_DIR / split / SPLIT_FILE)):
+        return recipe
+    info = read_json(folder / INFO_FILE)
+    try:
+        return info | {"dataset_seed": info["config"]["dataset"]["seed"], "spec": info["config"]["splits"][split]}
+    except (KeyError, TypeError):
+        raise InputError(f"neither its {SPLIT_FILE} nor {INFO_FILE} says how it was made") from None
+
+
+def _agreed_plan(split: str, recipe: dict[str, Any], indices: set[int], config: Config) -> SplitPlan:
+    """The split's plan from now on. An `InputError` says how its graphs differ from the configuration's."""
+    if "generator" not in recipe:
+        raise InputError(f"it was made by another generator than {GENERATOR}")
+    wanted = {"generator": GENERATOR, "generator_version": GENERATOR_VERSION, "dataset_seed": config.dataset.seed}
+    _require_same({key: recipe.get(key) for key in wanted}, wanted)
+    new = config.splits.get(split)
+    if new is None:
+        return parse_split(split, recipe["spec"], config.dataset.seed, {})
+    # A split may be written another way, or grow, as long as the graphs in the folder stay what they are.
+    if beyond := indices.difference(new.indices):
+        raise InputError(f"the folder has graph {min(beyond)}, which is not among the configuration's {len(new)}")
+    if recipe["spec"] != new.recipe["spec"]:
+        old = parse_split(split, recipe["spec"], config.dataset.seed, {})
+        for index in sorted(indices.intersection(old.indices)):
+            _require_same(_identity(old.plan(index)), _identity(new.plan(index)), f"in graph {index}, ")
+    return new
+
+
+def _identity(plan: GraphPlan) -> dict[str, Any]:
+    params = GraphParams.parse(plan.params).model_dump(mode="json")
+    return params | {"seed": plan.seed, "design": plan.design, "graph_id": plan.graph_id}
+
+
+def _require_same(old: Mapping[str, Any], new: Mapping[str, Any], where: str = "") -> None:
+    if difference := next(_differences(old, new), None):
+        raise InputError(where + difference)
+
+
+def _differences(old: Any, new: Any, key: str = "") -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for inner in old | new:
+            yield from _differences(old.get(inner), new.get(inner), f"{key}.{inner}" if key else inner)
+    elif old != new:
+        yield f"{key} is {json.dumps(old)} in the folder, but {json.dumps(new)} now"

@@ -1,0 +1,93 @@
+"""What a worker does: see to the files of one graph, or to one shard. Either may be done twice without harm."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vgb_core.io.atomic import write_text
+from vgb_core.io.formats import write_graph
+from vgb_core.io.npz import meta_to_json, read_arrays
+from vgb_gen.dataset.build.journal import Entry, FileRecord, GraphRecord, file_stamp
+from vgb_gen.dataset.checksums import has_checksum, sha256_file
+from vgb_gen.dataset.design import GraphPlan, SplitPlan
+from vgb_gen.dataset.design.config import Generation
+from vgb_gen.dataset.index import metadata_row
+from vgb_gen.dataset.layout import graph_stem
+from vgb_gen.dataset.shards import Shard, ensure_shard
+
+SUFFIXES = (".npz", ".g2o", ".json")
+
+
+class GraphTask(NamedTuple):
+    folder: Path
+    plan: GraphPlan
+    generation: Generation
+    known: dict[str, str]  # the checksums on record for its files
+    memory_bytes: float
+
+    @property
+    def name(self) -> str:
+        return f"{self.plan.split}/{self.plan.graph_id}"
+
+    def run(self) -> tuple[Entry, bool]:
+        """The graph's record, and whether it had to be made. It is not if its files match the known checksums."""
+        stem = stem_of(self.plan.source, self.plan.index, self.plan.graph_id)
+        if has_checksum(self.folder / f"{stem}.npz", self.known.get(f"{stem}.npz")):
+            meta = json.loads(str(read_arrays(self.folder / f"{stem}.npz", ["meta_json"])["meta_json"]))
+            paths = self._paths(meta)
+            if all(has_checksum(self.folder / path, self.known.get(path)) for path in paths[1:]):
+                return self._entry(meta, {path: self.known[path] for path in paths}), False
+        graph = self.plan.generate()
+        paths = self._paths(graph.meta)
+        for path in reversed(paths):  # the npz comes last, so a graph that fails leaves none
+            (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+            if path.endswith(".json"):
+                write_text(self.folder / path, meta_to_json(graph.meta))
+            else:
+                write_graph(graph, self.folder / path)
+        return self._entry(graph.meta, {path: sha256_file(self.folder / path) for path in paths}), True
+
+    def _paths(self, meta: dict[str, Any]) -> list[str]:
+        """A side file that is there is kept whole, even if this build does not ask for its kind."""
+        stem = stem_of(self.plan.source, self.plan.index, meta["graph_id"])
+        wanted = wanted_suffixes(self.generation, meta["stats"]["n_nodes"])
+        return [stem + end for end in SUFFIXES if end in wanted or (self.folder / (stem + end)).exists()]
+
+    def _entry(self, meta: dict[str, Any], checksums: dict[str, str]) -> Entry:
+        npz_path, *side_paths = checksums
+        g2o_path = next((path for path in side_paths if path.endswith(".g2o")), "")
+        row = metadata_row(meta) | {"npz_path": npz_path, "g2o_path": g2o_path, "sha256_npz": checksums[npz_path]}
+        record = GraphRecord(meta["design"].get("attempt", 0), row, list(checksums))
+        return Entry(_file_records(self.folder, checksums.items()), [(self.plan.split, self.plan.index, record)])
+
+
+class ShardTask(NamedTuple):
+    folder: Path
+    shard: Shard
+    known: str | None
+
+    @property
+    def name(self) -> str:
+        return self.shard.path
+
+    @property
+    def memory_bytes(self) -> float:
+        return self.shard.memory_bytes
+
+    def run(self) -> tuple[Entry, bool]:
+        checksum = ensure_shard(self.folder, self.shard, self.known)
+        return Entry(_file_records(self.folder, [(self.shard.path, checksum)]), []), False
+
+
+def stem_of(split: SplitPlan, index: int, graph_id: str) -> str:
+    return graph_stem(split.name, len(split), index, graph_id)
+
+
+def wanted_suffixes(generation: Generation, n_nodes: int) -> list[str]:
+    with_g2o = generation.write_g2o and n_nodes <= generation.write_g2o_max_nodes
+    return [".npz"] + [".g2o"] * with_g2o + [".json"] * generation.write_json
+
+
+def _file_records(folder: Path, checksums: Iterable[tuple[str, str]]) -> dict[str, FileRecord]:
+    return {path: FileRecord(checksum, file_stamp(folder / path)) for path, checksum in checksums}

@@ -1,0 +1,91 @@
+"""A whole configuration. Loading one checks every key and value in it."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from vgb_core.errors import InputError, unknown_name
+from vgb_core.settings import Settings, fold_case
+from vgb_gen.dataset.design.files import config_path, read_yaml
+from vgb_gen.dataset.design.overrides import Overrides
+from vgb_gen.dataset.design.plans import Spec, SplitPlan
+from vgb_gen.dataset.design.sweep import Grid, Sweep
+from vgb_gen.dataset.design.wild import Wild
+from vgb_gen.dataset.layout import check_split_names
+from vgb_gen.simulate.params import GraphParams
+
+_KINDS: dict[str, type[Spec]] = {"sweep": Sweep, "grid": Grid, "wild": Wild}
+
+# YAML reads `version: 1.0` as a number and `version: 2026-09-09` as a date.
+Text = Annotated[str, BeforeValidator(lambda value: value if isinstance(value, list | dict | None) else str(value))]
+
+
+class Dataset(Settings):
+    name: Annotated[Text, Field(min_length=1, max_length=200)] = "ViewGraphBench"
+    version: Annotated[Text, Field(min_length=1, max_length=200)] = "1.0.0"
+    seed: Annotated[int, Field(ge=0)] = 20260909
+
+
+class Generation(Settings):
+    workers: Annotated[int, Field(ge=1)] | None = None
+    write_g2o: bool = True
+    write_g2o_max_nodes: Annotated[int, Field(ge=0)] = 20_000
+    write_json: bool = False
+    write_parquet: bool = True
+
+
+class _Document(Settings):
+    dataset: Dataset = Field(default_factory=Dataset)
+    generation: Generation = Field(default_factory=Generation)
+    defaults: Overrides = Field(default_factory=dict)
+    splits: Annotated[dict[str, Any], Field(min_length=1)]
+
+
+class Config:
+    def __init__(self, data: Any) -> None:
+        document = _Document.parse(data)
+        check_split_names(document.splits)
+        for key in document.defaults:
+            if key not in GraphParams.model_fields:
+                raise InputError(f"defaults: {unknown_name('key', key, GraphParams.model_fields)}")
+        self.dataset, self.generation = document.dataset, document.generation
+        self.splits = {
+            name: parse_split(name, spec, self.dataset.seed, document.defaults)
+            for name, spec in document.splits.items()
+        }
+
+    def plans(self, split: str) -> SplitPlan:
+        if split not in self.splits:
+            raise InputError(unknown_name("split", split, self.splits))
+        return self.splits[split]
+
+
+def load_config(source: Config | Mapping[str, Any] | str | PathLike[str]) -> Config:
+    """From `smoke`, `bench` or `full`, the path of a YAML file, or a mapping with the same keys."""
+    if isinstance(source, Config):
+        return source
+    if isinstance(source, Mapping):
+        return Config(source)
+    path = config_path(source)
+    try:
+        return Config(read_yaml(path))
+    except (InputError, OSError) as error:
+        raise InputError(f"{source}: {error}") from error
+
+
+def parse_split(name: str, data: Any, dataset_seed: int, defaults: dict[str, Any]) -> SplitPlan:
+    where = f"splits.{name}"
+    kinds = [value for key, value in data.items() if fold_case(key) == "kind"] if isinstance(data, Mapping) else []
+    if not kinds:
+        raise InputError(f"{where}: a split needs the key `kind`, which is one of {', '.join(_KINDS)}")
+    if (kind := fold_case(str(kinds[0]))) not in _KINDS:
+        raise InputError(f"{where}: {unknown_name('kind', kinds[0], _KINDS)}")
+    spec = _KINDS[kind].parse(data, where).with_defaults(defaults)
+    for params in spec.extremes():
+        GraphParams.parse(params, where)
+    split = SplitPlan(name, spec, dataset_seed)
+    if not split:
+        raise InputError(f"{where}: max_nodes leaves no graph")
+    return split

@@ -1,0 +1,56 @@
+"""Finding and reading a configuration's YAML file."""
+
+import re
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from vgb_core.errors import InputError, unknown_name
+
+SHIPPED = {name: Path(__file__).with_name("configs") / f"{name}.yaml" for name in ("smoke", "bench", "full")}
+
+_MAX_BYTES = 2**20
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML as people mean it: `1e-2` is a number, a key is text even if it is `no`, and no key may come twice."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"{key.value!r} comes twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+                key.tag = "tag:yaml.org,2002:str"
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789")
+)
+
+
+def config_path(name: str | PathLike[str]) -> Path:
+    """The file of a shipped configuration, or else the file of that name."""
+    path = SHIPPED.get(name.lower(), Path(name)) if isinstance(name, str) else Path(name)
+    if not path.exists() or path.is_dir():
+        raise InputError(f"{unknown_name('configuration', str(name), SHIPPED)}, or give the path of a YAML file")
+    return path
+
+
+def read_yaml(path: Path) -> Any:
+    with path.open("rb") as stream:
+        content = stream.read(_MAX_BYTES + 1)
+    if len(content) > _MAX_BYTES:
+        raise InputError(f"a configuration may have at most {_MAX_BYTES >> 20} MiB")
+    try:
+        return yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        cause = "YAML allows no tab here; use spaces" if "'\\t'" in str(error.problem) else error.problem
+        raise InputError(f"line {line}: {cause}") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"not YAML text in UTF-8 ({str(error).splitlines()[0]})") from error

@@ -1,0 +1,111 @@
+"""Where things are in a dataset folder, and which `datasets` configs its splits become."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from vgb_core.errors import InputError
+from vgb_core.io.atomic import atomic_path
+
+CARD_FILE = "README.md"
+LICENSE_FILE = "LICENSE"
+INFO_FILE = "dataset_info.json"
+MANIFEST_FILE = "manifest_sha256.txt"
+SPLIT_FILE = "_split.json"
+SPLITS_DIR = "splits"
+SHARDS_DIR = "data"
+STATS_DIR = "stats"
+STATS_FILES = tuple(
+    f"{STATS_DIR}/{name}" for name in ("graphs.csv", "graphs.parquet", "splits.csv", "summary.json", "summary.md")
+)
+RESULT_DIRS = ("benchmarks", "figures")
+STATE_DIR = ".vgb"  # the lock and the journal; no part of the dataset
+JOURNAL_FILE = f"{STATE_DIR}/journal.jsonl"
+RESERVE_FILE = f"{STATE_DIR}/reserve"
+DOWNLOAD_DIR = f"{STATE_DIR}/download"
+LOG_FILE = "logs/build.log"
+
+DEFAULT_CONFIG = "wild"
+TABLE_CONFIGS = {"index": f"{SHARDS_DIR}/index/graphs.parquet", "graph_statistics": f"{STATS_DIR}/graphs.parquet"}
+
+_WILD_SPLITS = {"train": "train", "validation": "val", "test": "test_wild"}
+_SPLIT_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,62}[A-Za-z0-9_-])?")
+_GRAPH_FILE = re.compile(r"g(\d{4,})_[a-z]+_[a-z]+_n\d+(_.+)?_r\d+\.(npz|g2o|json)")
+_MAX_FLAT_GRAPHS = 3000
+_SUBFOLDER_GRAPHS = 1000
+
+
+def hub_configs(splits: Iterable[str]) -> dict[str, dict[str, str]]:
+    """For each `datasets` config, which of our splits is its `train`, `validation` and `test`."""
+    splits = list(splits)
+    wild = {role: split for role, split in _WILD_SPLITS.items() if split in splits}
+    roles = {split: role for role, split in wild.items()}
+    return ({DEFAULT_CONFIG: wild} if wild else {}) | {split: {roles.get(split, "test"): split} for split in splits}
+
+
+def check_split_names(names: Iterable[str]) -> None:
+    """A name becomes a folder on any system, and a `datasets` config."""
+    seen = set()
+    for name in names:
+        if not _SPLIT_NAME.fullmatch(name) or PureWindowsPath(name).is_reserved():
+            raise InputError(f"{name!r} cannot name a split; use up to 64 letters, digits, '_', '-' and inner '.'")
+        if name.lower() in TABLE_CONFIGS:
+            raise InputError(f"{name!r} cannot name a split: {' and '.join(TABLE_CONFIGS)} are the folder's tables")
+        if name.lower() in seen:
+            raise InputError(f"the split {name!r} differs from another only in letter case")
+        seen.add(name.lower())
+
+
+def graph_stem(split: str, split_size: int, index: int, graph_id: str) -> str:
+    """The path of a graph's files, without their suffix."""
+    first = index - index % _SUBFOLDER_GRAPHS
+    subfolder = f"{first:05d}-{first + _SUBFOLDER_GRAPHS - 1:05d}/" if split_size > _MAX_FLAT_GRAPHS else ""
+    return f"{SPLITS_DIR}/{split}/{subfolder}{graph_id}"
+
+
+def graph_number(relative: str) -> int | None:
+    """The number in the name of a graph's file; None for any other file."""
+    match = _GRAPH_FILE.fullmatch(relative.rpartition("/")[2])
+    return int(match[1]) if match else None
+
+
+def split_of(relative: str) -> str | None:
+    """The split that a graph's file or a shard belongs to; None for any other path."""
+    top, _, rest = relative.partition("/")
+    split, _, name = rest.partition("/")
+    return split if top in (SPLITS_DIR, SHARDS_DIR) and name and split not in TABLE_CONFIGS else None
+
+
+def files_under(folder: Path, subfolder: str = "") -> list[str]:
+    """Their paths from `folder`, with `/` on every system."""
+    walk = os.walk(folder / subfolder, followlinks=True)
+    listings = ((Path(root).relative_to(folder).as_posix(), names) for root, _, names in walk)
+    return sorted(f"{root}/{name}".removeprefix("./") for root, names in listings for name in names)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """The object in the file, or an empty one if the file is missing or damaged."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return {}
+    return content if isinstance(content, dict) else {}
+
+
+def update_file(path: Path, content: str | bytes) -> bool:
+    """Write the file atomically, unless it holds this already. Says whether it wrote."""
+    content = content.encode() if isinstance(content, str) else content
+    if path.is_file() and path.read_bytes() == content:
+        return False
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_path(path) as partial:
+        partial.write_bytes(content)
+    return True
+
+
+def is_result(relative: str) -> bool:
+    """Whether the file is under `benchmarks` or `figures`, and not hidden."""
+    return relative.partition("/")[0] in RESULT_DIRS and "/." not in relative

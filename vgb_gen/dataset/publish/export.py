@@ -1,0 +1,125 @@
+"""A copy of a folder in the Hub's layout. It also gives a folder made by `vgf` the shards and card that it lacks."""
+
+import json
+import os
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from os import PathLike
+from pathlib import Path
+
+from vgb_core.errors import InputError
+from vgb_core.io.atomic import atomic_path
+from vgb_core.io.folder import INDEX_FILE, match_splits, path_inside, read_index
+from vgb_core.progress import track
+from vgb_gen.dataset.batches import map_items
+from vgb_gen.dataset.checksums import has_checksum, read_manifest, require_checksums, write_manifest
+from vgb_gen.dataset.clean import remove_partial_files
+from vgb_gen.dataset.guard import locked, require_dataset, require_empty
+from vgb_gen.dataset.index import write_index
+from vgb_gen.dataset.layout import (
+    INFO_FILE,
+    LICENSE_FILE,
+    SPLIT_FILE,
+    SPLITS_DIR,
+    STATE_DIR,
+    STATS_DIR,
+    check_split_names,
+    files_under,
+    is_result,
+    read_json,
+    split_of,
+    update_file,
+)
+from vgb_gen.dataset.publish.card import check_repo_id, update_card
+from vgb_gen.dataset.shards import Member, Shard, ensure_shard, plan_shards
+from vgb_gen.dataset.stats import write_tables
+
+_RECORD_FILE = f"{STATE_DIR}/export.json"  # the files that exports have put here, and so the only ones that one removes
+_LARGE_FILES = "".join(f"*.{end} filter=lfs diff=lfs merge=lfs -text\n" for end in ("npz", "g2o", "parquet", "png"))
+_SECONDS_PER_GRAPH = 0.02
+
+
+def export_dataset(
+    folder: str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    g2o: bool | Sequence[str] = True,
+    copy: bool = False,
+    repo_id: str | None = None,
+    workers: int | None = None,
+) -> int:
+    """Create or update the export `out`, and give its number of graphs. Large files are hard links, unless `copy`.
+
+    `g2o` holds the patterns of the splits whose `.g2o` files go along. True means all but `train`, and False none.
+    """
+    source, target = Path(folder).resolve(), Path(out).resolve()
+    index = read_index(folder)
+    require_dataset(Path(folder))
+    check_repo_id(repo_id)
+    check_split_names(splits := list(index["split"].unique()))
+    if index.empty:
+        raise InputError(f"{folder} has no graphs yet")
+    if target.is_relative_to(source) or source.is_relative_to(target):
+        raise InputError(f"{out} and {folder} must be apart, with neither inside the other")
+    if not (target / _RECORD_FILE).exists():
+        require_empty(Path(out), "an earlier export")
+    with_g2o = [s for s in splits if g2o and s != "train"] if isinstance(g2o, bool) else match_splits(splits, g2o)
+    index["g2o_path"] = index["g2o_path"].where(index["split"].isin(with_g2o), "") if "g2o_path" in index else ""
+    graph_files = [path for path in (*index["npz_path"], *index["g2o_path"]) if path]
+    if stray := next((path for path in graph_files if path_inside(source, path) and not split_of(path)), None):
+        raise InputError(f"{folder}: {INDEX_FILE} lists {stray!r}, which is not under {SPLITS_DIR}/")
+    known = read_manifest(source)
+    require_checksums(source, graph_files, known, workers)
+
+    shards = [
+        shard
+        for split, paths in index.groupby("split")["npz_path"]
+        for shard in plan_shards(str(split), (Member(p, known[p], (source / p).stat().st_size) for p in paths))
+    ]
+    records = [INFO_FILE, LICENSE_FILE, *(f"{SPLITS_DIR}/{split}/{SPLIT_FILE}" for split in splits)]
+    small_files = [path for path in records if (source / path).is_file()] + list(filter(is_result, files_under(source)))
+    with locked(target):
+        remove_partial_files(target)
+        _remove_all_but(target, [*graph_files, *small_files, *(shard.path for shard in shards)])
+        for path in track(graph_files, "files", len(graph_files)):
+            _place(source / path, target / path, copy)
+        for path in small_files:  # never linked: other programs rewrite such files in place
+            _place(source / path, target / path, copy=True)
+        exported = read_manifest(target) | known
+        jobs = [(shard, exported.get(shard.path)) for shard in shards]
+        made = map_items(
+            partial(_shard, source, target, copy), jobs, "shards", workers, _SECONDS_PER_GRAPH * len(index)
+        )
+        checksums = dict(zip((shard.path for shard in shards), made, strict=True))
+        write_manifest(target, {path: known[path] for path in graph_files} | checksums)
+        write_index(target, index)
+        write_tables(target, index, target / STATS_DIR, workers)
+        update_file(target / ".gitattributes", _LARGE_FILES)
+        update_card(target, repo_id)
+    return len(index)
+
+
+def _remove_all_but(target: Path, wanted: list[str]) -> None:
+    for path in set(read_json(target / _RECORD_FILE).get("files", [])).difference(wanted):
+        path_inside(target, path).unlink(missing_ok=True)
+    update_file(target / _RECORD_FILE, json.dumps({"files": sorted(wanted)}))
+
+
+def _place(source: Path, target: Path, copy: bool) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_path(target) as partial_file:
+        with suppress(OSError):  # another drive, or a file system without links
+            if not copy:
+                os.link(source.resolve(), partial_file)
+        if not partial_file.exists():
+            shutil.copyfile(source, partial_file)
+
+
+def _shard(source: Path, target: Path, copy: bool, job: tuple[Shard, str | None]) -> str:
+    shard, checksum = job
+    if checksum and has_checksum(source / shard.path, checksum):
+        _place(source / shard.path, target / shard.path, copy)
+        return checksum
+    return ensure_shard(target, shard, checksum)

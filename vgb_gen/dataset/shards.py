@@ -1,0 +1,83 @@
+"""Dividing a split among Parquet shards.
+
+A shard's name holds a digest of its graphs' checksums. So its name says whether it is up to date, and the card,
+which lists shards by name, can never lead to the rows of an earlier build.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from vgb_core.io.npz import read_npz
+from vgb_gen.dataset.checksums import has_checksum, joint_digest, sha256_file
+from vgb_gen.dataset.layout import SHARDS_DIR, split_of
+
+_NAME = re.compile(r"part-\d{5}-[0-9a-f]{16}\.parquet")
+
+# Streaming divides a split among workers by file. So the first shards are small, and they grow to keep the list short.
+_FIRST_BYTES = 32 * 2**20
+_MOST_BYTES = 512 * 2**20
+_SHARDS_OF_A_SIZE = 8
+_FEWEST_GRAPHS = 2  # `load_dataset` piles up consecutive row groups of one row in memory
+
+
+class Member(NamedTuple):
+    npz_path: str
+    checksum: str
+    size: int
+
+
+class Shard(NamedTuple):
+    path: str
+    members: tuple[Member, ...]
+
+    @property
+    def memory_bytes(self) -> int:
+        return 5 * max(member.size for member in self.members)
+
+
+def plan_shards(split: str, members: Iterable[Member]) -> list[Shard]:
+    """Adding graphs at the end of the split changes only the last shard."""
+    return [
+        Shard(f"{SHARDS_DIR}/{split}/part-{k:05d}-{joint_digest(m.checksum for m in group)}.parquet", tuple(group))
+        for k, group in enumerate(_groups(members))
+    ]
+
+
+def is_shard(relative: str) -> bool:
+    return relative.startswith(SHARDS_DIR) and bool(_NAME.fullmatch(relative.rpartition("/")[2]))
+
+
+def shards_by_split(paths: Iterable[str]) -> dict[str, list[str]]:
+    shards: dict[str, list[str]] = {}
+    for path in sorted(filter(is_shard, paths)):
+        shards.setdefault(split_of(path) or "", []).append(path)
+    return shards
+
+
+def ensure_shard(folder: Path, shard: Shard, known_checksum: str | None) -> str:
+    """Write the shard from its npz files, unless it is there with the known checksum. Gives its checksum."""
+    from vgb_core.io.parquet import write_shard  # Arrow takes a while to import
+
+    path = folder / shard.path
+    if known_checksum and has_checksum(path, known_checksum):
+        return known_checksum
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_shard((read_npz(folder / member.npz_path) for member in shard.members), path)
+    return sha256_file(path)
+
+
+def _groups(members: Iterable[Member]) -> Iterator[list[Member]]:
+    group: list[Member] = []
+    held = count = 0
+    for member in members:
+        if len(group) >= _FEWEST_GRAPHS and held + member.size > min(
+            _FIRST_BYTES << count // _SHARDS_OF_A_SIZE, _MOST_BYTES
+        ):
+            yield group
+            group, held, count = [], 0, count + 1
+        group.append(member)
+        held += member.size
+    if group:
+        yield group

@@ -1,0 +1,141 @@
+"""Statistics of each graph and each split, from the arrays themselves."""
+
+import json
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from vgb_core.arrays import Array, OutlierType
+from vgb_core.errors import InputError
+from vgb_core.geometry.connectivity import degrees
+from vgb_core.io.folder import path_inside, read_index
+from vgb_core.io.npz import read_arrays
+from vgb_gen.dataset.batches import map_items
+from vgb_gen.dataset.guard import locked
+from vgb_gen.dataset.index import Row, csv_text, write_table
+from vgb_gen.dataset.layout import STATS_DIR, STATS_FILES, check_split_names, update_file
+from vgb_gen.dataset.publish.card import has_our_card, update_card
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FROM_INDEX = ["graph_id", "split", "family", "scene", "noise_model", "n_nodes", "npz_path"]
+_EDGE_ARRAYS = ("i", "j", "outlier_type", "err_rot_deg", "err_dir_deg", "n_matches", "baseline", "median_depth")
+_NEEDED = {*(f"edge_{name}" for name in _EDGE_ARRAYS), "edge_view_angle_deg"}
+_SECONDS_PER_GRAPH = 0.002
+
+# The columns of `splits.csv`: how each follows from the graphs, and its heading and format in `summary.md`.
+_SPLIT_COLUMNS = {
+    "n_graphs": ("graph_id", "size", "graphs", ",.0f"),
+    "n_nodes": ("n_nodes", "sum", "cameras", ",.0f"),
+    "n_edges": ("n_edges", "sum", "edges", ",.0f"),
+    "nodes_min": ("n_nodes", "min", "smallest", ",.0f"),
+    "nodes_max": ("n_nodes", "max", "largest", ",.0f"),
+    "mean_degree": ("mean_degree", "mean", "mean degree", ".1f"),
+    "outlier_ratio": ("outlier_ratio", "mean", "outlier share", ".3f"),
+    "n_symmetry": ("n_symmetry", "sum", "symmetry edges", ",.0f"),
+    "n_gross": ("n_gross_error", "sum", "gross errors", ",.0f"),
+    "rot_err_med": ("inlier_err_rot_deg_median", "median", "inlier rotation error, degrees", ".3f"),
+    "dir_err_med": ("inlier_err_dir_deg_median", "median", "inlier direction error, degrees", ".3f"),
+}
+
+
+def write_stats(
+    folder: str | PathLike[str],
+    out: str | PathLike[str] | None = None,
+    *,
+    splits: str | Sequence[str] | None = None,
+    workers: int | None = None,
+) -> str:
+    """Write the tables to `out`, or to the folder's `stats` and add them to its card. Gives the table of splits."""
+    folder = Path(folder).absolute()
+    index = read_index(folder, splits)
+    with locked(folder) if out is None else nullcontext():
+        summary = write_tables(folder, index, folder / STATS_DIR if out is None else Path(out), workers)
+        if out is None and has_our_card(folder):
+            update_card(folder)
+    return summary
+
+
+def write_tables(folder: Path, index: "pd.DataFrame", out: Path, workers: int | None) -> str:
+    import pandas as pd
+
+    if missing := [column for column in _FROM_INDEX if column not in index]:
+        raise InputError(f"{folder}: the index has no column {', '.join(missing)}")
+    if index.empty:
+        raise InputError(f"{folder} has no graphs yet")
+    check_split_names(index["split"].unique())
+    files = [(path_inside(folder, path), int(n)) for path, n in zip(index["npz_path"], index["n_nodes"], strict=True)]
+    if absent := next((path for path, _ in files if not path.is_file()), None):
+        raise InputError(f"{absent} is missing; in a partial download, choose the splits that it has with --splits")
+    rows = map_items(_graph_row, files, "statistics", workers, _SECONDS_PER_GRAPH * len(files))
+    graphs = index[_FROM_INDEX].join(pd.DataFrame(list(rows)))
+    aggregate = partial(pd.api.typing.DataFrameGroupBy.agg, **{name: how[:2] for name, how in _SPLIT_COLUMNS.items()})
+    by_split, total = aggregate(graphs.groupby("split")), aggregate(graphs.groupby(lambda _: "all"))
+    summary = _markdown({f"`{split}`": row for split, row in by_split.iterrows()} | {"all": total.iloc[0]})
+    graphs_csv, graphs_parquet, splits_csv, summary_json, summary_md = (out / Path(name).name for name in STATS_FILES)
+    write_table(graphs, graphs_csv, graphs_parquet)
+    update_file(splits_csv, csv_text(by_split.reset_index()))
+    update_file(summary_json, json.dumps(_totals(graphs, by_split), indent=2) + "\n")
+    update_file(summary_md, summary)
+    return summary
+
+
+def _graph_row(file: tuple[Path, int]) -> Row:
+    path, n_nodes = file
+    arrays = read_arrays(path, {*_NEEDED, "sym_module"})
+    if missing := _NEEDED.difference(arrays):
+        raise InputError(f"{path} lacks {', '.join(sorted(missing))}")
+    kind = arrays["edge_outlier_type"]
+    n_edges, inlier, degree = len(kind), kind == OutlierType.NONE, degrees(n_nodes, arrays["edge_i"], arrays["edge_j"])
+    row = {
+        "n_edges": n_edges,
+        "mean_degree": 2 * n_edges / n_nodes,
+        "min_degree": int(degree.min()),
+        "max_degree": int(degree.max()),
+        "edge_density": 2 * n_edges / (n_nodes * (n_nodes - 1)),
+        "outlier_ratio": (n_edges - int(inlier.sum())) / n_edges,
+    }
+    for error in ("err_rot_deg", "err_dir_deg"):
+        median, high = _quantiles(arrays[f"edge_{error}"][inlier], 0.5, 0.95)
+        row |= {f"inlier_{error}_median": median, f"inlier_{error}_p95": high}
+    medians = {
+        "n_matches": arrays["edge_n_matches"],
+        "baseline_over_depth": arrays["edge_baseline"] / arrays["edge_median_depth"],
+        "view_angle_deg": arrays["edge_view_angle_deg"],
+    }
+    row |= {f"{name}_median": _quantiles(values, 0.5)[0] for name, values in medians.items()}
+    row["n_symmetries_stored"] = len(arrays.get("sym_module", ()))
+    return row | {f"n_{each.name.lower()}": int(np.count_nonzero(kind == each.value)) for each in OutlierType}
+
+
+def _quantiles(values: Array, *shares: float) -> list[float]:
+    """As `numpy.quantile`, whose overhead would be most of the time for a graph. NaN without values."""
+    ordered, last = np.sort(values), len(values) - 1
+    if last < 0:
+        return [np.nan] * len(shares)
+    places = (divmod(share * last, 1) for share in shares)
+    return [(1 - part) * float(ordered[int(k)]) + part * float(ordered[min(int(k) + 1, last)]) for k, part in places]
+
+
+def _totals(graphs: "pd.DataFrame", by_split: "pd.DataFrame") -> dict[str, Any]:
+    tallied = {"families": "family", "scenes": "scene", "noise_models": "noise_model"}
+    return {
+        "n_graphs": len(graphs),
+        "n_nodes_total": int(graphs["n_nodes"].sum()),
+        "n_edges_total": int(graphs["n_edges"].sum()),
+        "n_outlier_edges_total": int((graphs["n_edges"] - graphs["n_none"]).sum()),
+        **{name: graphs[column].value_counts().to_dict() for name, column in tallied.items()},
+        "splits": json.loads(by_split.to_json(orient="index", double_precision=15)),  # NaN becomes null
+    }
+
+
+def _markdown(rows: dict[str, Any]) -> str:
+    lines = [["split", *(how[2] for how in _SPLIT_COLUMNS.values())], ["---", *["---:"] * len(_SPLIT_COLUMNS)]]
+    lines += [[name, *(format(row[c], how[3]) for c, how in _SPLIT_COLUMNS.items())] for name, row in rows.items()]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)

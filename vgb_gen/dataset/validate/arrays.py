@@ -1,0 +1,207 @@
+"""The laws that the arrays of a simulated graph obey. Each problem is a line that starts with the array's name."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from vgb_core.arrays import ARRAYS, Array, OutlierType, Role
+from vgb_core.compiled import kernel
+from vgb_core.geometry.connectivity import components
+from vgb_core.geometry.quaternions import conjugate, matrix_rows, multiply, quat_at, rotate, rotation_angle
+from vgb_core.geometry.vectors import Vec, cross, dot, norm, sub, vec_at
+from vgb_core.graph import ViewGraph
+from vgb_gen.dataset.index import lookup
+
+# Every graph has all arrays of the cameras and edges but these, and of each other group all arrays or none.
+_OPTIONAL = {"edge_info", *(name for name, spec in ARRAYS.items() if spec.role is Role.LABEL)}
+_UNIT = ("node_q_wc", "node_gravity_cam", "edge_q_meas", "edge_tdir_meas", "edge_q_true", "edge_tdir_true")
+_POSITIVE = (
+    *("node_image_size", "node_n_visible", "edge_n_matches", "edge_baseline", "edge_median_depth"),
+    *("edge_sigma_rot", "edge_sigma_dir", "edge_sigma_trans"),
+)
+_DOUBLE = 1e-8  # tolerances of 64-bit and 32-bit arrays
+_SINGLE = 1e-5
+_ANGLE_DEG = 1e-3
+_NOISE_SIGMAS = 8
+
+
+def storage_problems(arrays: Mapping[str, Array]) -> Iterator[str]:
+    """What must be right before anything is computed from the arrays."""
+    groups = {"n", "m"} | {ARRAYS[name].rows for name in arrays if name in ARRAYS}
+    groups |= {"P"} if "K" in groups else set()
+    for name, spec in ARRAYS.items():
+        if name not in arrays:
+            if spec.rows in groups and name not in _OPTIONAL:
+                yield f"{name} is missing"
+        elif spec.dtype.kind != "U" and arrays[name].dtype != spec.dtype:
+            yield f"{name} holds {arrays[name].dtype.name}, but must be {spec.dtype.name}"
+        elif spec.dtype.kind == "f" and not np.isfinite(arrays[name]).all():
+            yield from where(name, ~np.isfinite(np.atleast_1d(arrays[name])), "is not finite")
+
+
+def graph_problems(graph: ViewGraph) -> Iterator[str]:
+    for check in (_ranges, _pairs, _poses, _errors, _counts, _labels, _symmetries, _observations):
+        yield from check(graph)
+
+
+def where(name: str, wrong: Array, what: str) -> Iterator[str]:
+    """A problem if any row is marked as wrong."""
+    if wrong.any():
+        rows = np.unique(np.nonzero(wrong)[0])
+        yield f"{name} {what} in row {rows[0]}" + (f" and {len(rows) - 1} more" if len(rows) > 1 else "")
+
+
+def differs(name: str, stored: Array, expected: Vec, tolerance: Array | float, source: str) -> Iterator[str]:
+    """`expected` is one array of values, or one for each column."""
+    return where(name, ~(np.abs(stored.T - np.asarray(expected)) <= tolerance).T, f"differs from {source}")
+
+
+def columns(array: Array, rows: Array | None = None) -> Array:
+    """Each column contiguous, as the tuple functions of `geometry` like it."""
+    return np.ascontiguousarray((array if rows is None else array.take(rows, axis=0)).T)
+
+
+def _angle_deg(a: Vec, b: Vec) -> Array:
+    return np.degrees(np.arctan2(norm(cross(a, b)), dot(a, b)))
+
+
+def _ranges(graph: ViewGraph) -> Iterator[str]:
+    for name in _UNIT:
+        yield from where(
+            name, np.abs(np.einsum("kc,kc->k", graph[name], graph[name]) - 1) > _DOUBLE, "is not of unit length"
+        )
+        if ARRAYS[name].row_shape == (4,):
+            yield from where(name, graph[name][:, 3] < 0, "has w below 0")
+    for name in _POSITIVE:
+        yield from where(name, graph[name] <= 0, "is not above 0")
+    yield from where("node_K", graph["node_K"][:, :2] <= 0, "has a focal length that is not above 0")
+    yield from where("node_seq_index", graph["node_seq_index"] < 0, "is below 0")
+    yield from _repeats("node_seq_index", graph["node_seq_index"], "repeats a place")
+
+
+def _repeats(name: str, keys: Array, what: str) -> Iterator[str]:
+    if (np.diff(np.sort(keys)) == 0).any():
+        repeated = np.ones(len(keys), bool)
+        repeated[np.unique(keys, return_index=True)[1]] = False
+        yield from where(name, repeated, what)
+
+
+def _pairs(graph: ViewGraph) -> Iterator[str]:
+    i, j = graph["edge_i"], graph["edge_j"]
+    yield from where("edge_i", i >= j, "is not below edge_j")
+    yield from _repeats("edge_j", i.astype(np.int64) << 32 | j, "makes a duplicate pair with edge_i")
+    if components(graph.n_nodes, i, j).any():
+        yield "edge_i and edge_j do not connect all cameras"
+
+
+def _poses(graph: ViewGraph) -> Iterator[str]:
+    i, j, q, centers = graph["edge_i"], graph["edge_j"], graph["node_q_wc"], graph.centers
+    length = _DOUBLE * (1 + np.abs(centers).max(initial=0))
+    _, _, axes = rotation = matrix_rows(q.T)
+    yield from differs("node_t_wc", graph["node_t_wc"], rotate(q.T, -centers.T), length, "node_q_wc and node_center")
+    yield from differs("node_gravity_cam", graph["node_gravity_cam"], [r[2] for r in rotation], _DOUBLE, "node_q_wc")
+
+    q_j = columns(q, j)
+    q_ij = np.array(multiply(q_j, conjugate(columns(q, i))))
+    q_ij *= np.copysign(1, np.einsum("ck,kc->k", q_ij, graph["edge_q_true"]))  # at a half turn both signs are right
+    t_ij = np.array(rotate(q_j, columns(centers, i) - columns(centers, j)))
+    baseline, axes = norm(t_ij), np.stack(axes, axis=1)
+    for name, expected, tolerance in (
+        ("edge_q_true", q_ij, _DOUBLE),
+        ("edge_t_true", t_ij, length),
+        ("edge_tdir_true", t_ij / baseline, _DOUBLE + length / baseline),
+        ("edge_baseline", baseline, _SINGLE * baseline),
+        ("edge_view_angle_deg", _angle_deg(columns(axes, i), columns(axes, j)), _ANGLE_DEG),
+    ):
+        yield from differs(name, graph[name], expected, tolerance, "the poses")
+
+
+def _errors(graph: ViewGraph) -> Iterator[str]:
+    tdir, t = columns(graph["edge_tdir_meas"]), columns(graph["edge_t_meas"])
+    turn = multiply(columns(graph["edge_q_meas"]), conjugate(columns(graph["edge_q_true"])))
+    shift, length = norm(sub(t, graph["edge_t_true"].T)), norm(t)
+    for name, expected, tolerance, source in (
+        ("edge_err_rot_deg", np.degrees(rotation_angle(turn)), _ANGLE_DEG, "edge_q_meas"),
+        ("edge_err_dir_deg", _angle_deg(tdir, columns(graph["edge_tdir_true"])), _ANGLE_DEG, "edge_tdir_meas"),
+        ("edge_err_trans", shift, _SINGLE * (shift + length), "edge_t_meas"),
+    ):
+        yield from differs(name, graph[name], expected, tolerance, f"the error of {source}")
+    yield from differs("edge_t_meas", graph["edge_t_meas"], tdir * length, _DOUBLE * length, "edge_tdir_meas")
+    if isinstance(scale_noise := lookup(graph.meta, "params.scale_noise"), int | float):
+        sigma = length * np.sqrt((2 * graph["edge_sigma_dir"].astype(float) ** 2 + scale_noise**2) / 3)
+        source = "edge_t_meas and edge_sigma_dir"
+        yield from differs("edge_sigma_trans", graph["edge_sigma_trans"], sigma, _SINGLE * (1 + sigma), source)
+
+
+def _counts(graph: ViewGraph) -> Iterator[str]:
+    shared = graph["edge_n_covis"]
+    seen = {end: graph["node_n_visible"][graph[f"edge_{end}"]] for end in "ij"}
+    fewest = np.minimum(*seen.values())
+    yield from where("edge_n_covis", (shared < 0) | (shared > fewest), "is not from 0 to node_n_visible")
+    of_true_pose = graph["edge_outlier_type"] != OutlierType.SYMMETRY
+    yield from where("edge_n_matches", of_true_pose & (graph["edge_n_matches"] > shared), "is above edge_n_covis")
+    for end, count in seen.items():
+        name = f"edge_overlap_{end}"
+        yield from differs(name, graph[name], shared / count, _SINGLE, "edge_n_covis over node_n_visible")
+
+
+def _labels(graph: ViewGraph) -> Iterator[str]:
+    kind = graph["edge_outlier_type"]
+    yield from where("edge_outlier_type", (kind < 0) | (kind > max(OutlierType)), "is not a known type")
+    yield from where("edge_is_outlier", graph.is_outlier != (kind != 0), "differs from edge_outlier_type")
+    limits = [lookup(graph.meta, f"params.gross_{what}_deg") for what in ("rot", "dir")]
+    if all(isinstance(limit, int | float) for limit in limits):
+        excess = np.maximum(graph["edge_err_rot_deg"] - limits[0], graph["edge_err_dir_deg"] - limits[1])
+        yield from where("edge_outlier_type", (kind == 0) & (excess > _ANGLE_DEG), "is 0 despite a gross error")
+        gross = kind == OutlierType.GROSS_ERROR
+        yield from where("edge_outlier_type", gross & (excess < -_ANGLE_DEG), "is 5 without a gross error")
+
+
+def _symmetries(graph: ViewGraph) -> Iterator[str]:
+    which, confused = graph["edge_symmetry_id"], graph["edge_outlier_type"] == OutlierType.SYMMETRY
+    rotations = graph.arrays.get("sym_R", np.empty((0, 3, 3)))
+    yield from where("edge_symmetry_id", (which < -1) | (which >= len(rotations)), "is not a row of sym_R")
+    yield from where("edge_symmetry_id", (which >= 0) != confused, "does not go with edge_outlier_type")
+    skew = np.abs(rotations @ rotations.transpose(0, 2, 1) - np.eye(3)).max(axis=(1, 2))
+    yield from where("sym_R", (skew > _DOUBLE) | (np.linalg.det(rotations) < 0), "is not a rotation")
+
+
+def _observations(graph: ViewGraph) -> Iterator[str]:
+    if "points_xyz" in graph:
+        module, copy = graph["points_module"], graph["points_copy"]
+        yield from where(
+            "points_copy",
+            (np.minimum(module, copy) < -1) | ((module < 0) != (copy < 0)),
+            "does not go with points_module",
+        )
+    if "obs_cam" not in graph:
+        return
+    camera, point = graph["obs_cam"], graph["obs_point"]
+    yield from _repeats("obs_point", camera.astype(np.int64) << 32 | point, "makes a duplicate pair with obs_cam")
+    noise_px = lookup(graph.meta, "params.pixel_noise") or 0
+    rounding = 1e-6 * (1 + float(np.abs(graph["points_xyz"]).max(initial=0)))  # of 32-bit points, in metres
+    allowed = _NOISE_SIGMAS * noise_px / graph["node_K"][:, :2].min(axis=1) + _SINGLE
+    far = np.empty(len(camera), bool)
+    _mark_far(
+        graph["node_q_wc"], graph.centers, graph["points_xyz"], camera, point, graph["obs_xy"], allowed, rounding, far
+    )
+    yield from where("obs_xy", far, "is far from the projection of points_xyz")
+
+
+@kernel
+def _mark_far(
+    q_wc: Array,
+    centers: Array,
+    points: Array,
+    camera: Array,
+    point: Array,
+    xy: Array,
+    allowed: Array,
+    rounding: float,
+    far: Array,
+) -> None:
+    """A point behind its camera is far, too."""
+    for k in range(len(far)):
+        x, y, depth = rotate(quat_at(q_wc, camera[k]), sub(vec_at(points, point[k]), vec_at(centers, camera[k])))
+        miss = max(abs(x - xy[k, 0] * depth), abs(y - xy[k, 1] * depth))
+        far[k] = not miss <= allowed[camera[k]] * depth + rounding * (1 + abs(xy[k, 0]) + abs(xy[k, 1]))
