@@ -45,7 +45,7 @@ def make_cameras(params: GraphParams, scene: Scene, seed: int) -> Cameras:
     return Cameras(np.stack(canonical(tilted), axis=1), centers, focal, order.astype(np.int32))
 
 
-def _aimed(random: Stream, offset: Array, height: Array, scene: Scene, jitter: float) -> _Path:
+def _aimed(random: Stream, offset: Array, height: Array, scene: Scene, jitter: Array | float) -> _Path:
     """Cameras at horizontal offsets from the scene's centre, which they look at to within `jitter` metres."""
     miss_x, miss_y, miss_z = random.normal((len(offset), 3), jitter).T
     ahead, drop = miss_x + 1j * miss_y - offset, height - scene.center[2] - miss_z
@@ -92,18 +92,21 @@ def _crowd(random: Stream, n: int, scene: Scene, o: options.CrowdOptions) -> _Pa
     radius, azimuth = scene.landmark_radius, random.uniform(n, *(o.azimuth_range or scene.front))
     distance = radius * np.exp(random.uniform(n, *np.log(o.dist_range)))
     raised = (random.uniform(n) < o.elevated_fraction) * random.uniform(n, 2.0, max(3.0, 0.6 * radius))
-    return _aimed(random, distance * np.exp(1j * azimuth), o.eye_height + raised, scene, o.look_jitter * radius)
+    jitter = o.look_jitter * radius * np.array([1.0, 1.0, 0.5])
+    return _aimed(random, distance * np.exp(1j * azimuth), o.eye_height + raised, scene, jitter)
 
 
 def _walk(random: Stream, n: int, scene: Scene, o: options.WalkOptions) -> _Path:
     reach_x, reach_y = (max(half - 1.0, half / 2) for half in scene.half_size)
     fastest, (x, y, start) = math.radians(o.max_turn_rate_deg), random.uniform(3, -1.0, 1.0).tolist()
     place, heading, frames = complex(x * reach_x, y * reach_y), math.pi * start, []
+    returning = False  # from the sight of a wall until it faces the middle of the room
     for turn in random.normal(n, math.radians(o.turn_sigma_deg)).tolist():
         frames.append((place, heading))
         ahead = place + cmath.rect(4 * o.step, heading)
-        if abs(ahead.real) > reach_x or abs(ahead.imag) > reach_y:
-            turn = cmath.phase(-place * cmath.rect(1, -heading))  # towards the middle of the room
+        if returning or abs(ahead.real) > reach_x or abs(ahead.imag) > reach_y:
+            turn = cmath.phase(-place * cmath.rect(1, -heading))
+            returning = abs(turn) > fastest
         turn = min(max(turn, -fastest), fastest)
         heading += turn
         place += cmath.rect(o.step * (1 - 0.7 * abs(turn) / fastest), heading)

@@ -11,7 +11,7 @@ from vgb_gen.simulate.boxes import position_at
 from vgb_gen.simulate.cameras import Cameras
 from vgb_gen.simulate.keyed import Key, Stream, bits, normal_quantiles, table_normal
 from vgb_gen.simulate.layout import Cloud
-from vgb_gen.simulate.lookalikes import Views, same_symmetry, symmetry
+from vgb_gen.simulate.lookalikes import Views, symmetry_name
 from vgb_gen.simulate.matching import Edges
 from vgb_gen.simulate.noise import MAX_SIGMA_DIR, MAX_SIGMA_ROT, Measured
 from vgb_gen.simulate.params import GraphParams
@@ -102,13 +102,12 @@ def _pick_points(
 @kernel
 def _find_partners(views: Views, i: int, j: int, a: int, b: int, partner: Array) -> None:
     """For each copy that i sees, the view of j that the symmetry from a to b moves it onto."""
-    turn, shift = symmetry(views.copies, a, b)
+    name = symmetry_name(views.copies, a, b)
     for view_i in range(views.start[i], views.start[i + 1]):
         for view_j in range(views.start[j], views.start[j + 1]):
             source, target = views.copy[view_i], views.copy[view_j]
-            other_turn, other_shift = symmetry(views.copies, source, target)
             alike = views.copies.module[source] == views.copies.module[target]
-            if alike and same_symmetry(turn, shift, other_turn, other_shift):
+            if alike and symmetry_name(views.copies, source, target) == name:
                 partner[source] = view_j
 
 

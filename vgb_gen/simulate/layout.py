@@ -59,7 +59,7 @@ class Layout:
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
         self._points: list[Array] = []
-        self._alike: list[tuple[int, int, int]] = []  # first point, copies and slots of each call of `repeat`
+        self._alike: list[tuple[int, Array]] = []  # for each `repeat`: its first point, and (copies, slots) booleans
         self._copies = Copies(*np.empty((2, 0), np.int64), *np.empty((2, 0), complex))
 
     def sample(self, surface: Surface, sets: int, count: float) -> Array:
@@ -85,15 +85,13 @@ class Layout:
         module: ArrayLike = 0,
         z: float = 0.0,
     ) -> None:
-        """Like `add`, but places with the same `module` (counted from 0) share all points except the distinct ones."""
+        """Like `add`, but places with one `module` (from 0) get the same points, of which some in each look unique."""
         modules = np.broadcast_to(module, np.shape(place))
         order = np.argsort(modules, kind="stable")
         modules, places, yaws = (np.broadcast_to(values, modules.shape)[order] for values in (modules, place, yaw))
-        distinct = round(count * distinct_fraction)
-        shared = self.sample(surface, modules[-1] + 1, round(count) - distinct)
-        self._alike.append((sum(map(len, self._points)), len(places), shared.shape[1]))
-        self._put(shared, modules, places, yaws, z)
-        self.add(surface, distinct, places, yaws, z)
+        alike = self.stream.uniform((len(places), round(count))) > distinct_fraction
+        self._alike.append((sum(map(len, self._points)), alike))
+        self._put(self.sample(surface, modules[-1] + 1, count), modules, places, yaws, z)
         numbers = np.arange(len(modules)) - np.searchsorted(modules, modules)
         added = modules + self._copies.module.max(initial=-1) + 1, numbers, np.exp(1j * yaws), places
         self._copies = Copies(*map(np.concatenate, zip(self._copies, added, strict=True)))
@@ -102,9 +100,9 @@ class Layout:
         points = np.concatenate(self._points)
         copy, slot = np.full(len(points), -1, np.int32), np.zeros(len(points), np.int32)
         first_copy = 0
-        for first, copies, slots in self._alike:
-            rows = slice(first, first + copies * slots)
-            copy[rows].reshape(copies, slots)[:] = first_copy + np.arange(copies)[:, None]
+        for first, alike in self._alike:
+            (copies, slots), rows = alike.shape, slice(first, first + alike.size)
+            np.copyto(copy[rows].reshape(copies, slots), first_copy + np.arange(copies)[:, None], where=alike)
             slot[rows].reshape(copies, slots)[:] = np.arange(slots)
             first_copy += copies
         return Cloud(points, copy, slot, self._copies)

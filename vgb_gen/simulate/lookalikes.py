@@ -26,12 +26,12 @@ class Views(NamedTuple):
 
 
 class FalsePoses(NamedTuple):
-    """Work space for one camera pair. Each entry is a symmetry z -> turn * z + shift and the points behind it."""
+    """Work space for one camera pair: a list of symmetries, and a hash table that finds them in it."""
 
-    turn: Array
-    shift: Array
-    points: Array
-    strongest: Array  # the pair of copies that gives most of the points: their number, copy a and copy b
+    points: Array  # behind each symmetry
+    strongest: Array  # the pair of copies that gives most of them: their number, copy a and copy b
+    bucket: Array  # where the symmetry is in the table
+    table: Array  # its name and its place in the list; zero where empty
 
 
 def find_views(cloud: Cloud, visibility: Visibility, confusable: bool) -> Views:
@@ -39,13 +39,13 @@ def find_views(cloud: Cloud, visibility: Visibility, confusable: bool) -> Views:
     n, n_copies = len(visibility.n_visible), len(cloud.copies.module)
     counts = np.zeros(n + 1, np.int64)
     if not (confusable and n_copies):
-        return Views(counts, np.empty(0, np.int32), np.empty((0, 1), np.uint64), cloud.copies)
+        return Views(counts, np.empty(0, np.uint32), np.empty((0, 1), np.uint64), cloud.copies)
     copy, slot = cloud.copy[visibility.tree.order], cloud.slot[visibility.tree.order]
-    repeated, words = point_set(copy >= 0), int(slot.max()) // 64 + 1
+    repeated, words = point_set(copy >= 0), (int(slot.max()) // 256 + 1) * 4  # whole vectors
 
     def block(lo: int, hi: int) -> tuple[Array, Array]:
         room = np.minimum(visibility.n_visible[lo:hi] // MIN_POINTS, n_copies).sum()
-        seen, slots = np.empty(room, np.int32), np.zeros((room, words), np.uint64)
+        seen, slots = np.empty(room, np.uint32), np.zeros((room, words), np.uint64)
         work = np.empty(visibility.n_visible[lo:hi].max(), np.int64), np.zeros(n_copies, np.int64)
         used = _find_views(visibility.sight, lo, repeated, copy, slot, *work, counts[lo + 1 : hi + 1], seen, slots)
         return seen[:used].copy(), slots[:used].copy()
@@ -56,7 +56,8 @@ def find_views(cloud: Cloud, visibility: Visibility, confusable: bool) -> Views:
 
 def empty_false_poses(views: Views) -> FalsePoses:
     room = int(np.diff(views.start).max()) ** 2
-    return FalsePoses(*np.empty((2, room), complex), np.empty(room, np.int64), np.empty((room, 3), np.int64))
+    points, bucket = np.empty((2, room), np.int64)
+    return FalsePoses(points, np.empty((room, 3), np.int64), bucket, np.zeros((2 << room.bit_length(), 2), np.int64))
 
 
 def lookalike_counts(views: Views, i: Array, j: Array) -> Array:
@@ -78,31 +79,39 @@ def symmetry(copies: Copies, a: Array | int, b: Array | int) -> tuple[Array, Arr
 
 
 @inline
-def same_symmetry(turn: Array, shift: Array, other_turn: Array, other_shift: Array) -> bool:
-    return abs((turn - other_turn).real) + abs((turn - other_turn).imag) < 1e-9 and abs(shift - other_shift) < 1e-5
+def symmetry_name(copies: Copies, a: int, b: int) -> int:
+    """An odd number that is the same for pairs of copies with the same symmetry: a rounded, arbitrary projection."""
+    turn, shift = symmetry(copies, a, b)
+    return (
+        2 * np.int64(1e6 * (np.pi * turn.real + np.e * turn.imag + 0.5772 * np.e * shift.real + shift.imag / np.pi)) + 1
+    )
 
 
 @inline
 def pool_false_poses(views: Views, i: int, j: int, poses: FalsePoses) -> int:
     """Fill in the false poses of one pair and return their number. Copy pairs with one symmetry pool their points."""
-    module, slots, found = views.copies.module, views.slots, 0
-    for view_i in range(views.start[i], views.start[i + 1]):
-        for view_j in range(views.start[j], views.start[j + 1]):
+    module, slots, table, found = views.copies.module, views.slots, poses.table, 0
+    for view_i in range(np.uint64(views.start[i]), np.uint64(views.start[i + 1])):
+        for view_j in range(np.uint64(views.start[j]), np.uint64(views.start[j + 1])):
             a, b, alike = views.copy[view_i], views.copy[view_j], 0
             if a != b and module[a] == module[b]:
                 for word in range(slots.shape[1]):
                     alike += count_bits(slots[view_i, word] & slots[view_j, word])
             if alike:
-                turn, shift = symmetry(views.copies, a, b)
-                k = 0
-                while k < found and not same_symmetry(turn, shift, poses.turn[k], poses.shift[k]):
-                    k += 1
-                if k == found:
-                    poses.turn[k], poses.shift[k], poses.points[k], poses.strongest[k, 0] = turn, shift, 0, 0
+                name = symmetry_name(views.copies, a, b)
+                bucket = name >> 1 & len(table) - 1
+                while table[bucket, 0] != name and table[bucket, 0]:
+                    bucket = bucket + 1 & len(table) - 1
+                if not table[bucket, 0]:
+                    table[bucket, 0], table[bucket, 1], poses.bucket[found] = name, found, bucket
+                    poses.points[found] = poses.strongest[found, 0] = 0
                     found += 1
+                k = table[bucket, 1]
                 poses.points[k] += alike
                 if alike > poses.strongest[k, 0]:
                     poses.strongest[k, 0], poses.strongest[k, 1], poses.strongest[k, 2] = alike, a, b
+    for k in range(found):
+        table[poses.bucket[k], 0] = 0
     return found
 
 

@@ -88,8 +88,8 @@ def _match(
         for k in range(-1, n_false):
             points, p, turn, a, b = np.int64(pairs.n_covis[pair]), p_max, 1 + 0j, -1, -1
             if k >= 0:
-                points, p, turn = poses.points[k], p_max * confusability, poses.turn[k]
                 a, b = poses.strongest[k, 1], poses.strongest[k, 2]
+                points, p, turn = poses.points[k], p_max * confusability, symmetry(views.copies, a, b)[0]
             if points < min_matches:
                 continue
             flat = np.conj(turn) * complex(axes[j, 0], axes[j, 1])

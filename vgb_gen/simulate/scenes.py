@@ -108,10 +108,12 @@ def _urban(layout: Layout, n_points: int, o: options.UrbanOptions) -> Scene:
 
 def _room(layout: Layout, n_points: int, o: options.RoomOptions) -> Scene:
     (length, width, height), n, draw = o.size, o.n_furniture, layout.stream.uniform
-    layout.add(surfaces.room(o.size), (0.7 if n else 1.0) * n_points)
+    shell = layout.sample(surfaces.room(o.size), 1, (0.7 if n else 1.0) * n_points)[0]
+    shell[:, :3] += shell[:, 3:] * draw((len(shell), 1), -0.035, 0.035)  # no wall is quite flat
+    layout.add_points(shell)
     if n:
         sizes = np.minimum(draw((n, 3), np.array([0.5, 0.5, 0.4]), np.array([2.0, 2.0, 1.8])), 0.6 * np.array(o.size))
-        x, y = (draw((n, 2), -0.4, 0.4) * (np.array([length, width]) - sizes[:, :2])).T
+        x, y = (draw((n, 2), -0.45, 0.45) * (np.array([length, width]) - sizes[:, :2])).T
         layout.add(surfaces.box(sizes), 0.3 * n_points / n, x + 1j * y)
     return Scene(layout.cloud(), (0.0, 0.0, height / 2), max(length, width) / 2, half_size=(length / 2, width / 2))
 
