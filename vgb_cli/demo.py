@@ -1,0 +1,34 @@
+"""`vgb demo`."""
+
+import sys
+from pathlib import Path
+
+
+def demo(*, out: Path = Path("ViewGraphBench")) -> int:
+    """Generate the smoke dataset, load it with Hugging Face datasets, and train a GNN on it.
+
+    Parameters
+    ----------
+    out
+        The dataset folder to make.
+    """
+    from vgb_gen.dataset.build import build_dataset
+
+    print(f"1. Generating the smoke dataset in {out} (the first run also compiles the simulator)", file=sys.stderr)
+    if failures := build_dataset("smoke", out).failures:
+        print(*failures, sep="\n", file=sys.stderr)
+        return 1
+
+    import datasets
+
+    from vgb_cli.train import train_and_print
+    from vgb_torch import TrainSettings, to_data
+
+    folder = str(out.resolve())
+    print(f'2. Loading it: datasets.load_dataset({folder!r}, "wild")', file=sys.stderr)
+    rows = datasets.load_dataset(folder, "wild").with_format("arrow")
+    training, validation = ([to_data(row) for row in rows[split]] for split in ("train", "validation"))
+
+    print("3. ", end="", file=sys.stderr)
+    train_and_print(training, validation, TrainSettings())
+    return 0
