@@ -36,10 +36,9 @@ def adjacency(n_nodes: int, edge_i: Array, edge_j: Array, edges: Array | None = 
 
 def components(n_nodes: int, edge_i: Array, edge_j: Array) -> Array:
     """Each camera's connected component, numbered from the largest down."""
-    _, label, size = np.unique(
-        _join(n_nodes, edge_i, edge_j, np.arange(len(edge_i)))[0], return_inverse=True, return_counts=True
-    )
-    return np.argsort(np.argsort(-size, kind="stable"))[label].astype(np.int32)
+    leader, _ = _join(n_nodes, edge_i, edge_j, np.arange(len(edge_i)))
+    by_size = np.argsort(-np.bincount(leader), kind="stable")
+    return np.argsort(by_size).astype(np.int32)[leader]
 
 
 def spanning_forest(n_nodes: int, edge_i: Array, edge_j: Array, weight: Array | None = None) -> Forest:

@@ -53,7 +53,7 @@ def push_children(children: Array, inner_node: int, stack: Array, height: int) -
 
 @inline
 def position_at(lanes: Array, p: int) -> tuple[float, float, float]:
-    chunk, lane = np.uint64(p >> 6), np.uint64(p & 63)
+    chunk, lane = np.uint64(p) >> np.uint64(6), np.uint64(p) & np.uint64(63)
     return np.float64(lanes[chunk, 0, lane]), np.float64(lanes[chunk, 1, lane]), np.float64(lanes[chunk, 2, lane])
 
 

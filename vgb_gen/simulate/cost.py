@@ -10,6 +10,9 @@ from vgb_gen.simulate.retrieval import ALL_PAIRS_UP_TO, neighbour_count
 from vgb_gen.simulate.scenes import scene_size
 
 
+_MEMORY_BYTES = psutil.virtual_memory().total
+
+
 class Cost(NamedTuple):
     seconds: float  # on one core
     memory_bytes: int  # at the peak, beyond the program's own
@@ -26,7 +29,7 @@ def estimate_cost(params: GraphParams) -> Cost:
 
 
 def refuse_oversized(params: GraphParams) -> None:
-    needed, memory, points = estimate_cost(params).memory_bytes, psutil.virtual_memory().total, scene_size(params)[0]
+    needed, memory, points = estimate_cost(params).memory_bytes, _MEMORY_BYTES, scene_size(params)[0]
     if points > MAX_POINTS:
         raise InputError(f"the scene would have {points:,} points, above the limit of {MAX_POINTS:,}")
     if needed > memory:

@@ -63,7 +63,7 @@ def generate_graph(
             "raise n_nodes, n_points or detection_prob, or lower min_matches"
         )
 
-    extra_stats = {"n_nodes_requested": params.n_nodes, "n_scene_points": len(visibility.salt)}
+    extra_stats = {"n_nodes_requested": params.n_nodes, "n_scene_points": len(scene.cloud.points)}
     measured = analytic_noise(params, edges, cameras.focal, visibility.median_depth, seed)
     if params.noise_model == "twoview":
         failed = twoview_noise(params, scene.cloud, cameras, visibility, views, edges, measured, seed)

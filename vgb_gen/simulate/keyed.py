@@ -32,13 +32,17 @@ class Stream:
         digest = hashlib.blake2b(f"{self._name}/{self._calls}".encode(), digest_size=8).digest()
         return np.uint64(int.from_bytes(digest, "little"))
 
-    def uniform(self, keys: Keys, low: Any = 0.0, high: Any = 1.0) -> Array:
-        """Strictly between `low` and `high`."""
+    def uniform(self, keys: Keys, low: Any = 0.0, high: Any = None) -> Array:
+        """Strictly between `low` and `high`, or 0 and 1."""
         if not isinstance(keys, np.ndarray):
             keys = np.arange(math.prod(keys) if isinstance(keys, tuple) else keys).reshape(keys)
         numbers = keys.astype(np.int64)
         _hash_to_uniform(self.key(), numbers.reshape(-1))
-        return low + (high - low) * numbers.view(np.float64)
+        values = numbers.view(np.float64)
+        if high is not None:
+            values *= high - low
+            values += low
+        return values
 
     def normal(self, keys: Keys, sigma: Any = 1.0) -> Array:
         return sigma * ndtri(self.uniform(keys))

@@ -135,8 +135,8 @@ def _terrain(layout: Layout, n_points: int, o: options.TerrainOptions) -> Scene:
 
 
 def _height_and_slopes(waves: Array, x: Array, y: Array) -> Array:
-    sums = np.zeros((3, len(x)))
-    for amplitude, phase, along_x, along_y in waves:
+    sums = np.zeros((3, len(x)), x.dtype)
+    for amplitude, phase, along_x, along_y in waves.tolist():
         angle = along_x * x + along_y * y + phase
         slope = amplitude * np.cos(angle)
         sums[0] += amplitude * np.sin(angle)

@@ -11,8 +11,8 @@ from vgb_gen.simulate.cameras import Cameras
 from vgb_gen.simulate.keyed import Key, Stream, bits, normal_quantiles, table_normal
 from vgb_gen.simulate.layout import Cloud
 from vgb_gen.simulate.params import GraphParams
-from vgb_gen.simulate.selection import BINS, keep_random
-from vgb_gen.simulate.visibility import Visibility, list_points, point_set
+from vgb_gen.simulate.selection import BINS
+from vgb_gen.simulate.visibility import Visibility, point_set, sample_points
 
 
 def track_arrays(
@@ -66,13 +66,12 @@ def _observations(
         c = kept[number]
         draws, sigma = bits(table, c), pixel_noise / cameras.focal[c]
         (right, down, ahead), center = matrix_rows(quat_at(cameras.q_wc, c)), vec_at(cameras.centers, c)
-        count = list_points(visibility.sight, c, stored, points)
-        for k in range(keep_random(points, count, limit, visibility.salt, np.uint32(draws), words, bins)):
-            p = points[k]
+        for k in range(sample_points(visibility, c, stored, limit, np.uint32(draws), points, words, bins)):
+            p, row = np.uint64(points[k]), np.uint64(used)
             ray, random_bits = sub(position_at(visibility.tree.lanes, p), center), bits(draws, p)
             nearness = 1.0 / dot(ahead, ray)
-            obs_cam[used], obs_point[used] = number, stored_so_far[p] - 1
-            obs_xy[used, 0] = dot(right, ray) * nearness + sigma * table_normal(quantiles, random_bits, 0)
-            obs_xy[used, 1] = dot(down, ray) * nearness + sigma * table_normal(quantiles, random_bits, 1)
+            obs_cam[row], obs_point[row] = number, stored_so_far[p] - 1
+            obs_xy[row, 0] = dot(right, ray) * nearness + sigma * table_normal(quantiles, random_bits, 0)
+            obs_xy[row, 1] = dot(down, ray) * nearness + sigma * table_normal(quantiles, random_bits, 1)
             used += 1
     return used

@@ -19,6 +19,7 @@ from vgb_gen.simulate.selection import BINS, keep_random, kth_smallest
 
 MIN_DEPTH = 0.2
 GRID_WIDTH, GRID_HEIGHT = 40, 30  # of the depth buffer
+_CELLS = GRID_WIDTH * GRID_HEIGHT
 
 
 class Sight(NamedTuple):
@@ -33,7 +34,7 @@ class Visibility(NamedTuple):
     """From here on a point is known by its position in `tree`."""
 
     tree: BoxTree
-    salt: Array  # (P,) a random word for each point, from which its draws for each camera or pair are made
+    salt: Array  # a random word for each point, from which its draws for each camera or pair are made
     sight: Sight
     n_visible: Array  # (n,)
     median_depth: Array  # (n,)
@@ -41,7 +42,7 @@ class Visibility(NamedTuple):
 
 def observe(params: GraphParams, scene: Scene, cameras: Cameras, seed: int) -> Visibility:
     stream, tree, n = Stream(seed, "visibility"), build_tree(scene.cloud.points), params.n_nodes
-    salt, words = stream.words(len(tree.order))[tree.order], stream.words(2 * n).reshape(n, 2)
+    salt, words = stream.words(len(tree.lanes) * CHUNK), stream.words(2 * n).reshape(n, 2)
     # A frame is the centre, and the camera's axes scaled so that the image is |x| < z, |y| < z.
     frames = np.concatenate([cameras.centers[:, None], quat_to_matrix(cameras.q_wc)], axis=1)
     frames[:, 1:3] *= 2 * cameras.focal[:, None, None] / np.array(params.image_size)[:, None]
@@ -51,9 +52,8 @@ def observe(params: GraphParams, scene: Scene, cameras: Cameras, seed: int) -> V
     entries, n_visible, median_depth = np.zeros(n + 1, np.int64), np.zeros(n, np.int32), np.zeros(n, np.float32)
 
     def block(lo: int, hi: int) -> tuple[Array, Array]:
-        room, points = (hi - lo) * min(cap, len(tree.lanes)), len(salt) + 1  # pages never touched cost nothing
+        room, work = (hi - lo) * min(cap, len(tree.lanes)), _empty_work(len(tree.lanes))
         chunk, mask = np.empty(room, np.uint32), np.empty(room, np.uint64)
-        work = _Work(*(np.empty(size, dtype) for size, dtype in _work_arrays(points)))
         results = chunk, mask, entries[lo + 1 : hi + 1], n_visible[lo:hi], median_depth.view(np.uint32)[lo:hi]
         used = _observe(tree, salt, frames[lo:hi], words[lo:hi], limits, cap, work, *results)
         return chunk[:used].copy(), mask[:used].copy()
@@ -81,12 +81,54 @@ def list_points(sight: Sight, camera: int, dense: Array, points: Array) -> int:
     """Write down the points of the dense bit set that the camera observes, and return their number."""
     count = 0
     for k in range(sight.start[camera], sight.start[camera + 1]):
-        mask, first = sight.mask[k] & dense[sight.chunk[k]], np.int64(sight.chunk[k]) * CHUNK
-        while mask:
-            points[np.uint64(count)] = first + lowest_bit(mask)
-            mask &= mask - np.uint64(1)
-            count += 1
+        count = _list_lanes(sight.chunk[k], sight.mask[k] & dense[sight.chunk[k]], points, count)
     return count
+
+
+@kernel
+def sample_points(
+    visibility: Visibility, camera: int, dense: Array, limit: int, word: Any, points: Array, words: Array, bins: Array
+) -> int:
+    """Like `list_points` followed by `keep_random`, but it first drops, 64 at a time, the points with no chance."""
+    sight, count = visibility.sight, 0
+    share = min((limit + 4 * math.sqrt(limit) + 4) / max(_count_points(sight, camera, dense), 1), 1.0)
+    for k in range(sight.start[camera], sight.start[camera + 1]):
+        mask = sight.mask[k] & dense[sight.chunk[k]]
+        if mask:
+            mask &= _lucky_lanes(visibility.salt, sight.chunk[k], word, share)
+            count = _list_lanes(sight.chunk[k], mask, points, count)
+    if count < limit and share < 1.0:  # four deviations of bad luck
+        count = list_points(sight, camera, dense, points)
+    return keep_random(points, count, limit, visibility.salt, word, words, bins)
+
+
+@inline
+def _list_lanes(chunk: int, mask: Any, points: Array, count: int) -> int:
+    while mask:
+        points[np.uint64(count)] = np.int64(chunk) * CHUNK + lowest_bit(mask)
+        mask &= mask - np.uint64(1)
+        count += 1
+    return count
+
+
+@inline
+def _count_points(sight: Sight, camera: int, dense: Array) -> int:
+    count = 0
+    for k in range(np.uint64(sight.start[camera]), np.uint64(sight.start[camera + 1])):
+        count += count_bits(sight.mask[k] & dense[sight.chunk[k]])
+    return count
+
+
+@inline
+def _lucky_lanes(salt: Array, chunk: int, word: Any, probability: float) -> Any:
+    limit, mask = np.uint32(probability * (2**32 - 1)), np.uint64(0)
+    for half in (0, 32):  # 32-bit masks let twice as many lanes into a vector
+        part = np.uint32(0)
+        for bit in range(32):
+            lucky = mix_words(salt[np.uint64(np.int64(chunk) * CHUNK + half + bit)], word) <= limit
+            part = np.uint32(part | np.uint32(np.uint32(lucky) << np.uint32(bit)))
+        mask |= np.uint64(part) << np.uint64(half)
+    return mask
 
 
 def covisible_counts(visibility: Visibility, i: Array, j: Array) -> Array:
@@ -103,31 +145,32 @@ def covisible_counts(visibility: Visibility, i: Array, j: Array) -> Array:
 
 @kernel
 def _count_covisible(sight: Sight, i: Array, j: Array, dense: Array, counts: Array) -> None:
-    start, chunk, mask = sight
     for pair in range(len(i)):
         if pair == 0 or i[pair] != i[pair - 1]:
             toggle_points(sight, i[pair], dense)
-        shared = 0
-        for k in range(np.uint64(start[j[pair]]), np.uint64(start[j[pair] + 1])):
-            shared += count_bits(mask[k] & dense[chunk[k]])
-        counts[pair] = shared
+        counts[pair] = _count_points(sight, j[pair], dense)
         if pair + 1 < len(i) and i[pair] != i[pair + 1]:
             toggle_points(sight, i[pair], dense)
 
 
 class _Work(NamedTuple):
+    """A row of `depth` and `cell` belongs to a chunk in view. Depths are kept as their bits, which sort alike."""
+
     stack: Array
-    lane_depth: Array  # the 32 bits of a float
-    lane_cell: Array
-    nearest: Array  # the depth buffer, likewise in bits
-    items: Array  # a point in the low half and its depth's bits in the high half
+    nearest: Array  # the depth buffer, then a spare cell for each lane, where points out of view go
+    depth: Array
+    cell: Array
+    chunk: Array
+    items: Array  # a point in the low half and its depth in the high half
     words: Array
     bins: Array
 
 
-def _work_arrays(points: int) -> list[tuple[int, str]]:
-    lanes = [(CHUNK, "u4"), (CHUNK, "u4")]
-    return [(STACK, "i8"), *lanes, (GRID_WIDTH * GRID_HEIGHT, "u4"), (points, "i8"), (points, "u4"), (BINS, "i4")]
+def _empty_work(chunks: int) -> _Work:
+    """Room for the whole scene: pages that are never touched cost nothing."""
+    nearest, (depth, cell) = np.empty(_CELLS + CHUNK, np.uint32), np.empty((2, chunks, CHUNK), np.uint32)
+    lists = np.empty(chunks, np.int64), np.empty(chunks * CHUNK, np.int64), np.empty(chunks * CHUNK, np.uint32)
+    return _Work(np.empty(STACK, np.int64), nearest, depth, cell, *lists, np.empty(BINS, np.int32))
 
 
 @inline
@@ -162,55 +205,69 @@ def _single(frames: Array, c: int, row: int) -> Any:
 
 
 @inline
-def _project_chunk(
-    lanes: Array, chunk: int, frames: Array, c: int, far: float, min_cosine: float, depths: Array, cells: Array
-) -> Any:
-    """All 64 lanes at once: their depths and cells, and the mask of those in the image that face the camera."""
-    center, right, down = _single(frames, c, 0), _single(frames, c, 1), _single(frames, c, 2)
-    ahead, one, mask = _single(frames, c, 3), np.float32(1), np.uint64(0)
-    for lane in range(CHUNK):
-        ray = sub((lanes[chunk, 0, lane], lanes[chunk, 1, lane], lanes[chunk, 2, lane]), center)
-        normal = lanes[chunk, 3, lane], lanes[chunk, 4, lane], lanes[chunk, 5, lane]
-        depth = dot(ahead, ray)
-        x, y, _ = scale((dot(right, ray), dot(down, ray), one), one / depth)
-        seen = (depth > np.float32(MIN_DEPTH)) & (depth < np.float32(far)) & (abs(x) < one) & (abs(y) < one)
-        seen &= -dot(normal, ray) >= np.float32(min_cosine) * norm(ray)
-        column = min(np.int32((x + one) * np.float32(GRID_WIDTH / 2)), np.int32(GRID_WIDTH - 1))
-        row = min(np.int32((y + one) * np.float32(GRID_HEIGHT / 2)), np.int32(GRID_HEIGHT - 1))
-        depths[lane], cells[lane] = np.float32(depth).view(np.uint32), row * GRID_WIDTH + column
-        mask |= np.uint64(seen) << np.uint64(lane)
-    return mask
+def _as_float(word: Any) -> Any:
+    return np.uint32(word).view(np.float32)
 
 
 @kernel
-def _points_in_view(tree: BoxTree, frames: Array, c: int, far: float, min_cosine: float, work: _Work) -> int:
-    """List the points in the image that face the camera, with their cells in `words`, and fill the depth buffer."""
-    stack, lane_depth, lane_cell, nearest, items, cells, _ = work
-    for cell in range(len(nearest)):
-        nearest[cell] = 0x7F000000
-    stack[0], height, count = len(tree.boxes) - 1, 1, 0
+def _project(tree: BoxTree, frames: Array, c: int, far: float, min_cosine: float, work: _Work) -> int:
+    """Find the chunks that may be in view, and the depth and cell of each lane. Return the number of chunks."""
+    center, right, down, ahead = (
+        _single(frames, c, 0),
+        _single(frames, c, 1),
+        _single(frames, c, 2),
+        _single(frames, c, 3),
+    )
+    lanes, one, stack = tree.lanes, np.float32(1), work.stack
+    stack[0], height, found = len(tree.boxes) - 1, 1, 0
     while height:
         height -= 1
         node = stack[height]
         if not _may_see(tree.boxes, node, frames, c, far, min_cosine):
             continue
-        if node >= len(tree.lanes):
-            height = push_children(tree.children, node - len(tree.lanes), stack, height)
+        if node >= len(lanes):
+            height = push_children(tree.children, node - len(lanes), stack, height)
             continue
-        mask = _project_chunk(tree.lanes, node, frames, c, far, min_cosine, lane_depth, lane_cell)
+        in_view = False
+        for lane in range(CHUNK):
+            ray = sub((lanes[node, 0, lane], lanes[node, 1, lane], lanes[node, 2, lane]), center)
+            normal, depth = (lanes[node, 3, lane], lanes[node, 4, lane], lanes[node, 5, lane]), dot(ahead, ray)
+            x, y = dot(right, ray) * (one / depth), dot(down, ray) * (one / depth)
+            seen = (depth > np.float32(MIN_DEPTH)) & (depth < np.float32(far)) & (abs(x) < one) & (abs(y) < one)
+            seen &= -dot(normal, ray) >= np.float32(min_cosine) * norm(ray)
+            column = np.int32(min((x + one) * np.float32(GRID_WIDTH / 2), np.float32(GRID_WIDTH - 1)))
+            row = np.int32(min((y + one) * np.float32(GRID_HEIGHT / 2), np.float32(GRID_HEIGHT - 1)))
+            work.depth[found, lane] = np.float32(depth).view(np.uint32)
+            work.cell[found, lane] = np.uint32(row * GRID_WIDTH + column) if seen else np.uint32(_CELLS + lane)
+            in_view |= seen
+        work.chunk[found] = node
+        found += in_view
+    return found
+
+
+@kernel
+def _list_detected(salt: Array, word: Any, found: int, depth_ratio: float, detection_prob: float, work: _Work) -> int:
+    """Fill the depth buffer, and list in `work.items` the points near its front that the detector finds."""
+    nearest, depth, cell, front, count = work.nearest, work.depth, work.cell, work.words, 0
+    for k in range(len(nearest)):
+        nearest[k] = 0x7F000000
+    for k in range(found):
+        for lane in range(CHUNK):
+            nearest[cell[k, lane]] = min(nearest[cell[k, lane]], depth[k, lane])
+    for k in range(found):
+        for lane in range(CHUNK):
+            front[lane] = nearest[cell[k, lane]]
+        first, mask = work.chunk[k] * CHUNK, np.uint64(0)
+        for lane in range(CHUNK):
+            in_front = _as_float(depth[k, lane]) <= _as_float(front[lane]) * np.float32(depth_ratio)
+            mask |= np.uint64(in_front & (cell[k, lane] < _CELLS)) << np.uint64(lane)
+        mask &= _lucky_lanes(salt, work.chunk[k], word, detection_prob)
         while mask:
-            lane = lowest_bit(mask)
+            chosen = lowest_bit(mask)
+            work.items[np.uint64(count)] = np.int64(depth[k, chosen]) << 32 | first + chosen
             mask &= mask - np.uint64(1)
-            depth, cell = lane_depth[lane], lane_cell[lane]
-            nearest[cell] = min(nearest[cell], depth)
-            items[np.uint64(count)], cells[np.uint64(count)] = np.int64(depth) << 32 | node * CHUNK + lane, cell
             count += 1
     return count
-
-
-@inline
-def _as_float(word: Any) -> Any:
-    return np.uint32(word).view(np.float32)
 
 
 @kernel
@@ -228,14 +285,10 @@ def _observe(
     n_visible: Array,
     median_depth: Array,
 ) -> int:
-    far, min_cosine, depth_ratio, detection_prob = limits
-    items, words, nearest, detection_limit, used = work.items, work.words, work.nearest, int(detection_prob * 2**32), 0
+    (far, min_cosine, depth_ratio, detection_prob), items, words, used = limits, work.items, work.words, 0
     for c in range(len(frames)):
-        count, word = 0, camera_words[c, 0]
-        for k in range(_points_in_view(tree, frames, c, far, min_cosine, work)):
-            item = items[np.uint64(count)] = items[k]
-            in_front = _as_float(item >> 32) <= _as_float(nearest[words[k]]) * np.float32(depth_ratio)
-            count += in_front & (np.int64(mix_words(salt[np.uint32(item)], word)) < detection_limit)
+        found = _project(tree, frames, c, far, min_cosine, work)
+        count = _list_detected(salt, camera_words[c, 0], found, depth_ratio, detection_prob, work)
         count = n_visible[c] = keep_random(items, count, cap, salt, camera_words[c, 1], words, work.bins)
         first, current, lanes = used, -1, np.uint64(0)
         for k in range(count):
