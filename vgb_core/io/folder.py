@@ -1,7 +1,9 @@
 """Reading a dataset folder: its index, and the splits and files that the index names."""
 
+import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from io import StringIO
 from os import PathLike
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING
@@ -25,12 +27,13 @@ def read_index(folder: str | PathLike[str], splits: str | Sequence[str] | None =
     if not path.is_file():
         raise InputError(f"{folder} is not a dataset folder: it has no {INDEX_FILE}; `vgb generate` makes one")
     try:
-        index = pd.read_csv(path, converters=dict.fromkeys(_TEXT_COLUMNS, str), float_precision="round_trip")
+        text = re.sub(r'(?m)^[,"\s]*$', "", path.read_text(encoding="utf-8-sig"))  # spreadsheets leave rows of commas
+        index = pd.read_csv(StringIO(text), dtype=dict.fromkeys(_TEXT_COLUMNS, str), keep_default_na=False, na_values="")
     except ValueError as error:
-        raise InputError(f"{path}: not a CSV file ({str(error).strip()})") from error
+        raise InputError(f"{path}: not a UTF-8 CSV file ({str(error).strip()})") from error
     if missing := [column for column in _NEEDED_COLUMNS if column not in index]:
         raise InputError(f"{path}: no column {', '.join(missing)}; its columns are {', '.join(index.columns)}")
-    index = index[index[list(_NEEDED_COLUMNS)].ne("").any(axis="columns")]  # spreadsheets leave rows of commas
+    index = index.fillna({column: "" for column in _TEXT_COLUMNS if column in index})
     return index[index["split"].isin(match_splits(index["split"].unique(), splits))].reset_index(drop=True)
 
 
