@@ -1,0 +1,168 @@
+"""From what a user types to the rows of the tables."""
+
+import os
+import re
+import shlex
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from importlib.util import find_spec
+from pathlib import Path
+
+import baselines
+from baselines.evaluation.benchmark.calls import (
+    INPUT_FILES,
+    OUTPUT,
+    Baseline,
+    Call,
+    Extra,
+    Floor,
+    Predictions,
+    Program,
+    UserFunction,
+)
+from baselines.evaluation.tasks import TASKS, Task
+from vgb_core import InputError
+from vgb_core.errors import unknown_name
+
+FLOOR = "floor"
+
+# Rows that appear where their library is installed.
+EXTRAS = {
+    "rotation": {
+        "pycolmap": Extra("baselines.peers.colmap:rotation_averaging", "pycolmap"),
+        "gtsam_shonan": Extra("baselines.peers.gtsam:shonan", "gtsam"),
+    },
+    "translation": {"gtsam_recovery": Extra("baselines.peers.gtsam:translation_recovery", "gtsam")},
+    "pgo": {
+        "gtsam_dcs": Extra("baselines.peers.gtsam:dcs", "gtsam"),
+        "gtsam_gnc": Extra("baselines.peers.gtsam:gnc", "gtsam"),
+    },
+}
+
+_FUNCTION = re.compile(r"(?P<module>[\w.-]+|.+\.py):(?P<attribute>[\w.]+)")
+_NAMED = re.compile(r"(?P<name>\S+?)=(?P<rest>.+)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Method:
+    task: str
+    base_name: str
+    variant: str | None
+    call: Call
+
+    @property
+    def name(self) -> str:
+        return with_variant(self.base_name, self.variant)
+
+    @property
+    def runs_users_code(self) -> bool:
+        return isinstance(self.call, UserFunction | Program)
+
+
+def with_variant(name: str, variant: str | None) -> str:
+    return f"{name}@{variant}" if variant else name
+
+
+def choose_methods(tasks: Sequence[Task] | None, specs: Sequence[str], predictions: Sequence[str]) -> list[Method]:
+    """The built-in rows that `specs` name, or all if they name none; the user's own rows; and each task's floor."""
+    patterns, own = [], []
+    for spec in specs:
+        name, rest = _split_name(spec)
+        if (call := _users_call(rest)) is None:
+            patterns.append(spec.strip().lower())
+        elif tasks is None:
+            raise InputError(f"{spec}: say which task it solves, with --tasks ({', '.join(TASKS)})")
+        else:
+            own += [row for task in tasks for row in _rows(task, name or _default_name(rest, call), call)]
+    stored = [row for spec in predictions for row in _prediction_rows(spec, tasks or list(TASKS.values()))]
+    if tasks is None and stored:
+        tasks = [task for task in TASKS.values() if any(row.task == task.name for row in stored)]
+    rows = _built_in_rows(tasks or list(TASKS.values()), patterns) + own + stored
+    rows += [Method(task, FLOOR, None, Floor()) for task in dict.fromkeys(row.task for row in rows)]
+    for (task, name), count in Counter((row.task, row.name) for row in rows).items():
+        if count > 1:
+            raise InputError(f"two {task} methods are called {name!r}; name one by putting NAME= before it")
+    return rows
+
+
+def _rows(task: Task, name: str, call: Call) -> list[Method]:
+    return [Method(task.name, name, variant, call) for variant in task.variants or (None,)]
+
+
+def _built_in_rows(tasks: Sequence[Task], patterns: Sequence[str]) -> list[Method]:
+    rows = []
+    for task in tasks:
+        calls: dict[str, Call] = {name: Baseline(name) for name in baselines.METHODS[task.name]}
+        rows += [row for name, call in (calls | EXTRAS.get(task.name, {})).items() for row in _rows(task, name, call)]
+    installed = [row for row in rows if not isinstance(row.call, Extra) or find_spec(row.call.library)]
+    for pattern in patterns:
+        if pattern != FLOOR and not any(_matches(row, pattern) for row in installed):
+            if absent := [row.call.library for row in rows if _matches(row, pattern) and isinstance(row.call, Extra)]:
+                raise InputError(f"the method {pattern} needs {absent[0]}; run: pip install {absent[0]}")
+            names = dict.fromkeys([*(row.base_name for row in rows), "classical", "peers", FLOOR])
+            raise InputError(f"{unknown_name('method', pattern, names)}, or give module:function or ./program")
+    return [row for row in installed if not patterns or any(_matches(row, pattern) for pattern in patterns)]
+
+
+def _matches(row: Method, pattern: str) -> bool:
+    groups = {
+        "classical": isinstance(row.call, Baseline) and "robust" not in row.name,
+        "peers": isinstance(row.call, Extra) and row.call.target.startswith("baselines.peers"),
+    }
+    return groups.get(pattern, False) or fnmatchcase(row.name, pattern) or fnmatchcase(row.base_name, pattern)
+
+
+def _split_name(spec: str) -> tuple[str | None, str]:
+    named = _NAMED.fullmatch(spec.strip())
+    is_path = os.path.exists(spec)  # noqa: PTH110 (Path raises on a command that is too long for a name)
+    return (named["name"], named["rest"]) if named and not is_path else (None, spec.strip())
+
+
+def _default_name(spec: str, call: Call) -> str:
+    marks = (*INPUT_FILES, OUTPUT)
+    return " ".join(word for word in spec.split() if word not in marks) if isinstance(call, Program) else spec
+
+
+def _users_call(spec: str) -> Call | None:
+    """None for a single bare word: a mistyped method must not run some program of that name."""
+    if function := _FUNCTION.fullmatch(spec):
+        module, folder = function["module"], Path.cwd()
+        if module.endswith(".py"):
+            if not (file := Path(module).expanduser().resolve()).is_file():
+                raise InputError(f"{spec}: there is no file {module}")
+            module, folder = file.stem, file.parent
+        return UserFunction(module, function["attribute"], folder, Path.cwd())
+    if not re.search(r"[\s/\\]", spec):
+        return None
+    words = [spec] if shutil.which(spec) else _split_command(spec)
+    if (program := shutil.which(Path(words[0]).expanduser() if words[0].startswith("~") else words[0])) is None:
+        raise InputError(f"{spec}: {words[0]} is not a program: there is no such file, or it is not executable")
+    line = " ".join(words)
+    words += [] if any(mark in line for mark in INPUT_FILES) else ["{input}"]
+    words += [] if OUTPUT in line else [OUTPUT]
+    return Program((str(Path(program).absolute()), *words[1:]), Path.cwd())
+
+
+def _split_command(command: str) -> list[str]:
+    """At spaces, with quotes as in a shell. A backslash is an ordinary character, as in Windows paths."""
+    words = shlex.shlex(command, posix=True)
+    words.whitespace_split, words.escape, words.commenters = True, "", ""
+    try:
+        return list(words) or [command]
+    except ValueError as error:
+        raise InputError(f"{command}: {error}") from error
+
+
+def _prediction_rows(spec: str, tasks: Sequence[Task]) -> Iterator[Method]:
+    name, rest = _split_name(spec)
+    folder = Path(rest).expanduser().resolve()
+    settings = {with_variant(task.name, v): (task.name, v) for task in tasks for v in task.variants or (None,)}
+    present = [setting for setting in settings if (folder / setting).is_dir()]
+    if not present:
+        raise InputError(f"{rest}: predictions go in {rest}/TASK/SPLIT/, where TASK is one of {', '.join(settings)}")
+    for setting in present:
+        task, variant = settings[setting]
+        yield Method(task, name or folder.name, variant, Predictions(folder / setting))

@@ -1,0 +1,133 @@
+"""The leaderboard as Markdown, LaTeX and CSV. Names come from users, and stay text in all three."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from baselines.evaluation.benchmark.methods import FLOOR
+from baselines.evaluation.tasks import TASKS, Table
+
+_LATEX_SPLITS = 3  # columns that fit across a page
+_LATEX_ESCAPES = {c: "\\" + c for c in "#$%&_{}"} | {c: rf"\symbol{{{ord(c)}}}" for c in '\\^~<>|"`'}
+
+
+def markdown(board: pd.DataFrame, preamble: list[str], notes: list[str]) -> str:
+    parts = ["# Leaderboard", *preamble]
+    for table, rows in _tables(board):
+        parts.append(f"## {table.title}")
+        for split, ranking in rows.groupby("split", sort=False):
+            first = ranking.iloc[0]
+            counts = f"{counted(first['graphs'], 'graph')}, {first['left_out']} left out"
+            counts += f" ({first['too_large']} by the size limit)" if first["left_out"] else ""
+            parts += [f"### {markdown_name(split)}: {counts}", _markdown_table(table, ranking)]
+    if notes:
+        parts += ["## Failures and graphs left out", "\n".join(f"- {note}" for note in notes)]
+    return "\n\n".join(parts) + "\n"
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def markdown_name(name: object) -> str:
+    """As code if it is plain, and otherwise with a character reference for all that could be markup."""
+    text = " ".join(str(name).split())
+    if re.fullmatch(r"[^<>&|`\\]+", text):
+        return f"`{text}`"
+    return re.sub(r"[^\w ,;'-]|_", lambda found: f"&#{ord(found[0])};", text)
+
+
+def latex(board: pd.DataFrame, source: str) -> str:
+    """A float for each table and every few splits. It needs no package."""
+    floats = []
+    for table, rows in _tables(board):
+        splits = list(rows["split"].unique())
+        for start in range(0, len(splits), _LATEX_SPLITS):
+            floats.append(_latex_table(table, rows[rows["split"].isin(splits[start : start + _LATEX_SPLITS])], source))
+    return "\n".join(floats)
+
+
+def csv(frame: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    texts = frame.select_dtypes(exclude="number").map(_as_text)
+    return frame.assign(**{str(name): column for name, column in texts.items()}).to_csv(
+        index=False, lineterminator="\n"
+    )
+
+
+def _as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def _tables(board: pd.DataFrame) -> Iterator[tuple[Table, pd.DataFrame]]:
+    for task in TASKS.values():
+        for table in task.tables:
+            if len(rows := board[(board["task"] == task.name) & (board["metric"] == table.metric)]):
+                yield table, rows
+
+
+def _number(value: float, table: Table | None = None) -> str:
+    if pd.isna(value):
+        return "-"
+    return f"{value:.3f}" if table and table.higher_is_better else f"{value:.3g}" if value < 999 else f"{value:.0f}"
+
+
+def _interval(row: Any, table: Table) -> str:
+    return "" if pd.isna(row["ci_low"]) else f"[{_number(row['ci_low'], table)}, {_number(row['ci_high'], table)}]"
+
+
+def _markdown_table(table: Table, ranking: pd.DataFrame) -> str:
+    lines = [["#", "method", "mean", "95 %", "median", "collapsed", *table.beside.values(), "failures", "seconds"]]
+    for row in ranking.to_dict("records"):
+        is_floor = row["method"] == FLOOR
+        lines.append(
+            [
+                "" if pd.isna(row["rank"]) else str(row["rank"]),
+                "*floor (given the truth)*" if is_floor else markdown_name(row["method"]),
+                _number(row["value"], table),
+                _interval(row, table),
+                _number(row["median"], table),
+                "-" if pd.isna(row["collapsed"]) else f"{100 * row['collapsed']:.3g} %",
+                *(_number(row[name], table) for name in table.beside),
+                str(row["failures"]),
+                _number(row["seconds"]),
+            ]
+        )
+    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width if k == 1 else "-" * (width - 1) + ":" for k, width in enumerate(widths)])
+    aligns = [str.ljust if k == 1 else str.rjust for k in range(len(widths))]
+    padded = ([align(cell, width) for align, cell, width in zip(aligns, line, widths, strict=True)] for line in lines)
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in padded)
+
+
+def _latex_name(name: object) -> str:
+    return rf"\texttt{{{' '.join(str(name).split()).translate(str.maketrans(_LATEX_ESCAPES))}}}"
+
+
+def _latex_cell(row: Any, table: Table) -> str:
+    value = _number(row["value"], table)
+    value = rf"\textbf{{{value}}}" if row["rank"] == 1 else value
+    return (
+        value
+        + (f"$^{{({row['failures']})}}$" if row["failures"] else "")
+        + rf" {{\scriptsize {_interval(row, table)}}}"
+    )
+
+
+def _latex_table(table: Table, rows: pd.DataFrame, source: str) -> str:
+    firsts = rows.drop_duplicates("split").to_dict("records")
+    lines = [["method", *(_latex_name(row["split"]) for row in firsts)]]
+    for method, results in rows.groupby("method", sort=False):
+        name = r"\emph{floor (given the truth)}" if method == FLOOR else _latex_name(method)
+        lines.append([name, *(_latex_cell(row, table) for row in results.to_dict("records"))])
+    lines.append(["graphs (left out)", *(f"{row['graphs']} ({row['left_out']})" for row in firsts)])
+    header, *body, counts = (" & ".join(cells) + r" \\" for cells in lines)
+    caption = (
+        table.title.replace("%", r"\%") + r". Mean over graphs, its 95\,\% interval and, raised, the failures. "
+        f"Generator: {_latex_name(source)}."
+    )
+    start = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", rf"\begin{{tabular}}{{l{'r' * len(firsts)}}}"]
+    rule = r"\hline"
+    return "\n".join([*start, rule, header, rule, *body, rule, counts, rule, r"\end{tabular}", r"\end{table}", ""])

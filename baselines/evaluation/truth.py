@@ -1,0 +1,65 @@
+"""What a graph's truth allows to be scored. Real graphs have no labels, and cameras without a reference."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+import baselines
+from vgb_core import Measurements, ViewGraph
+from vgb_core.arrays import ARRAYS, Array
+from vgb_core.errors import MissingArrayError
+from vgb_core.geometry.connectivity import components
+from vgb_core.geometry.quaternions import canonical
+from vgb_core.geometry.se3 import relative_pose
+from vgb_core.geometry.so3 import rotation_error_deg
+from vgb_core.geometry.vectors import angle_between
+from vgb_core.graph import DIRECTION_OUTLIER_DEG, ROTATION_OUTLIER_DEG
+
+
+def scored_groups(graph: ViewGraph, reference: str, fewest: int) -> list[Array]:
+    """The cameras that have the truth `reference`, by connected component, where there are `fewest` or more.
+
+    The graph decides what shares a gauge. If a method could, it would give every camera its own and make no error.
+    """
+    known = np.flatnonzero(np.isfinite(graph[reference]).all(axis=1))
+    component = components(graph.n_nodes, graph["edge_i"], graph["edge_j"])[known]
+    by_component = np.split(known[np.argsort(component, kind="stable")], np.cumsum(np.bincount(component)))
+    groups = [group for group in by_component if len(group) >= fewest]
+    if not groups:
+        raise MissingArrayError(f"{reference} is needed for {fewest} connected cameras, but {graph!r} has fewer")
+    return groups
+
+
+def edge_labels(graph: ViewGraph) -> Array:
+    """`graph.outlier_labels()`, completed from the true poses. Without outlier types, either error makes an outlier."""
+    labels = graph.outlier_labels()
+    if "node_q_wc" in graph and np.isnan(labels).any():
+        i, j = graph["edge_i"], graph["edge_j"]
+        q = np.array(canonical(graph["node_q_wc"].T))
+        centers = graph.arrays.get("node_center", np.full((graph.n_nodes, 3), np.nan)).T
+        q_true, t_true = relative_pose(q[:, i], centers[:, i], q[:, j], centers[:, j])
+        tdir = graph.arrays.get("edge_tdir_meas", np.full((graph.n_edges, 3), np.nan))
+        rotation = rotation_error_deg(graph["edge_q_meas"], np.stack(q_true, axis=-1)) - ROTATION_OUTLIER_DEG
+        direction = np.degrees(angle_between(tdir.T, t_true)) - DIRECTION_OUTLIER_DEG
+        derived = np.heaviside([rotation, direction, np.fmax(rotation, direction)], 0).T  # NaN stays NaN
+        labels = np.where(np.isnan(labels), derived, labels)
+    return labels
+
+
+def true_rotations(graph: ViewGraph) -> Array:
+    """`graph.R_wc`, where a camera without a reference has an estimate, turned into the truth's gauge."""
+    unknown = np.isnan(graph.R_wc)
+    if not unknown.any():
+        return graph.R_wc
+    R_wc = np.array(baselines.average_rotations(graph.measurements()).R_wc)
+    component = components(graph.n_nodes, graph["edge_i"], graph["edge_j"])
+    for group in scored_groups(graph, "node_q_wc", 1):
+        turn = Rotation.from_matrix(R_wc[group].transpose(0, 2, 1) @ graph.R_wc[group]).mean()
+        R_wc[component == component[group[0]]] @= turn.as_matrix()
+    return np.where(unknown, R_wc, graph.R_wc)
+
+
+def true_inliers(graph: ViewGraph, measurements: Measurements) -> Measurements:
+    """The graph's `measurements`, with only the edges that are known to be inliers."""
+    keep = edge_labels(graph)[:, 2] == 0
+    arrays = {name: rows[keep] if ARRAYS[name].rows == "m" else rows for name, rows in measurements.arrays.items()}
+    return Measurements(arrays, graph.n_nodes)

@@ -1,0 +1,194 @@
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+import numba
+import numpy as np
+import pandas as pd
+import pytest
+from filelock import FileLock
+
+import baselines
+from baselines.evaluation.benchmark.cache import CACHE_FOLDER
+from baselines.evaluation.benchmark.clock import Clock
+from baselines.evaluation.benchmark.report import FILES, output_folder
+from baselines.evaluation.benchmark.runner import run_benchmark
+from baselines.evaluation.benchmark.versions import command_digest
+from vgb_cli.app import main
+from vgb_core import InputError, ViewGraph, write_graph
+
+QUICK = {"tasks": ["rotation"], "methods": ["spanning_tree"], "workers": 1}
+
+
+def test_the_command_writes_and_prints_every_table(data, capsys):
+    assert main(["benchmark", "--data", "data", "--methods", "classical", "robust", "--max-nodes-pgo", "15"]) == 0
+    printed, out = capsys.readouterr().out, data / "benchmarks"
+    assert {path.name for path in out.iterdir()} == {*FILES, CACHE_FOLDER}
+    assert printed == (out / "leaderboard.md").read_text()
+    assert "by generator: `by hand 2`" in printed
+    assert "1 graph, 1 left out (1 by the size limit)" in printed
+    assert "tracks: 2 graphs cannot be scored" in printed
+    assert json.loads((out / "run.json").read_text())["failures"] == 0
+
+    board = pd.read_csv(out / "leaderboard.csv").set_index(["metric", "task", "method"]).sort_index()
+    rotation = board.loc["rot_median_deg", "rotation"]
+    assert set(rotation.index) == {*baselines.METHODS["rotation"], "floor"}
+    assert rotation["value"]["floor"] < 0.1 < 1 < rotation["value"]["spanning_tree"]
+    assert pd.isna(rotation["rank"]["floor"])
+    translation = board.loc["pos_median_percent", "translation"]["value"]
+    assert translation[["lud@gt_rot", "lud@l1_irls", "robust@robust", "floor"]].max() < 0.5
+    assert board.loc["f1_direction", "outlier"]["value"]["floor"] == 1
+
+    sweep = pd.read_csv(out / "sweeps.csv").query("method == 'spanning_tree'")
+    assert sweep["value"].tolist() == [0, 6]
+    assert sweep["mean"].mean() == pytest.approx(rotation["value"]["spanning_tree"])
+
+
+def test_a_run_goes_on_where_it_stopped(data, make_graph):
+    first = run_benchmark(data, limit=1, **QUICK)
+    assert "1 graph still to run" in first.markdown
+    for cached in (data / "benchmarks" / CACHE_FOLDER).glob("*/rotation.jsonl"):
+        cached.write_text(cached.read_text() + '["a line that was cut sho')
+    second = run_benchmark(data, limit=1, **QUICK)
+    third = run_benchmark(data, **QUICK)
+    assert [run.facts["results_computed"] for run in (first, second, third)] == [2, 2, 0]
+    pd.testing.assert_frame_equal(second.leaderboard, third.leaderboard)
+
+    write_graph(make_graph(seed=5), data / "splits/bench_outliers/g1.npz")
+    assert run_benchmark(data, **QUICK).facts["results_computed"] == 2
+    assert run_benchmark(data, fresh=True, **QUICK).facts["results_computed"] == 4
+
+
+def test_editing_a_function_its_helper_or_its_weights_never_returns_old_results(data):
+    source = (
+        "def solve(m):\n    import helper\n    return [helper.GAIN * float(open('weights').read()) * 1] * m.n_edges"
+    )
+    files = {"mine.py": source, "helper.py": "GAIN = 1", "weights": "1"}
+    edits = [{}, {}, {"weights": "0"}, {"weights": "1", "helper.py": "GAIN = 0"}, {"helper.py": "GAIN = 1"}]
+    runs = []
+    for edit in [*edits, {"mine.py": source.replace("* 1", "* 0")}]:
+        files |= edit
+        for name, text in files.items():
+            Path(name).write_text(text)
+        report = run_benchmark(data, tasks=["outlier"], methods=["mine:solve", "floor"], workers=1)
+        runs.append((report.facts["results_computed"], report.results["false_alarm_outlier"][0]))
+    assert runs == [(4, 1), (0, 1), (2, 0), (2, 0), (2, 1), (2, 0)]
+
+
+def test_a_program_is_run_again_after_an_edit_and_its_failures_say_why(data):
+    Path("helper.py").write_text("FAIL = 'out of cheese'")
+    Path("solver.py").write_text(
+        "import json, sys, time, helper\n"
+        "graph = json.load(open(sys.argv[1]))\n"
+        "assert 'data' not in sys.argv[1]\n"
+        "if graph['n_nodes'] == 12: time.sleep(1000) if helper.FAIL else None\n"
+        "elif helper.FAIL: sys.exit(helper.FAIL)\n"
+        "open(sys.argv[2], 'w').write('0\\n' * len(graph['edge_i']))\n"
+    )
+    options = {"tasks": ["outlier"], "methods": [f'"{sys.executable}" solver.py {{json}}', "floor"], "workers": 1}
+    errors = run_benchmark(data, time_limit=3, **options).results["error"][:2]
+    assert errors.tolist() == ["over the time limit of 3 s", "the program ended with status 1: out of cheese"]
+    Path("helper.py").write_text("FAIL = None")
+    assert run_benchmark(data, time_limit=3, **options).facts["failures"] == 0
+
+
+@pytest.mark.parametrize(
+    "edited", ["run.sh", "bin/solve.py", "bin/pkg/deep.py", "weights.bin", "configs/a/b", "run.log"]
+)
+def test_a_programs_version_follows_the_names_in_its_scripts(tmp_path, edited):
+    files = {"run.sh": 'python "$HERE/bin/solve.py" 2> run.log', "bin/solve.py": "import pkg; open('weights.bin')"}
+    for name in {*files, "bin/pkg/__init__.py", "bin/pkg/deep.py", "weights.bin", "configs/a/b", "run.log"}:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(files.get(name, "0"))
+    before = command_digest(["./run.sh", "--from=configs"], tmp_path)
+    (tmp_path / edited).write_text(files.get(edited, "0") + " ")
+    assert (command_digest(["./run.sh", "--from=configs"], tmp_path) == before) == (edited == "run.log")
+
+
+def test_compilation_is_not_a_methods_time():
+    clock, started = Clock(10), time.perf_counter()
+    with clock.running():
+        time.sleep(0.01)
+        numba.njit(lambda x: np.sum(x * x))(np.ones(3))
+    assert 0.01 <= clock.seconds < 0.5 * (time.perf_counter() - started)
+
+
+def test_a_plain_folder_of_partial_split_and_damaged_graphs(tmp_path, make_graph, capsys):
+    rotations_only = {name: make_graph(wrong=4)[name] for name in ("edge_i", "edge_j", "edge_q_meas", "node_q_wc")}
+    partial = make_graph(seed=1, wrong=4)
+    partial["node_q_wc"][:2], partial["node_center"][:2] = np.nan, np.nan
+    graphs = {"rotations": ViewGraph(rotations_only), "partial": partial, "split": make_graph(16, parts=2)}
+    for name, graph in graphs.items():
+        write_graph(graph, tmp_path / f"{name}.npz")
+    (tmp_path / "cut.npz").write_bytes((tmp_path / "split.npz").read_bytes()[:500])
+    assert main(["benchmark", "--data", str(tmp_path), "--methods", "l1_irls", "lud@gt_rot", "--workers", "1"]) == 1
+    assert "cut.npz: cut short" in capsys.readouterr().err
+    results = pd.read_csv(tmp_path / "benchmarks/results.csv")
+    left_out = results[results["status"] != "ok"]
+    assert set(map(tuple, left_out[["graph_id", "task", "status"]].values)) == {
+        ("rotations", "translation", "not_applicable")
+    }
+    assert results[["rot_mean_deg", "pos_mean_percent"]].max(axis=None) < 0.5
+
+
+@pytest.mark.skipif("VGB_REAL_DATA" not in os.environ, reason="VGB_REAL_DATA names no folder of real graphs")
+def test_ellis_island_scores_as_it_is_known_to(tmp_path):
+    methods = ["l1_irls", "rot_residual@l1_irls"]
+    report = run_benchmark(Path(os.environ["VGB_REAL_DATA"], "graphs/ellis.npz"), tmp_path, methods=methods, workers=1)
+    values = report.leaderboard.set_index(["metric", "method"])["value"]
+    assert values["rot_median_deg", "l1_irls"] == pytest.approx(0.69, rel=0.1)
+    assert values["f1_rotation", "rot_residual@l1_irls"] == pytest.approx(0.92, abs=0.02)
+
+
+def test_a_dask_cluster_gives_the_same_results(data):
+    distributed = pytest.importorskip("distributed")
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
+        remote = run_benchmark(data, "remote", scheduler=cluster.scheduler_address, **QUICK)
+    local = run_benchmark(data, "local", **QUICK)
+    assert remote.facts["failures"] == 0
+    pd.testing.assert_series_equal(remote.results["rot_mean_deg"], local.results["rot_mean_deg"])
+
+
+def test_the_results_of_another_program_are_not_replaced(data):
+    (data / "benchmarks").mkdir()
+    (data / "benchmarks/results.csv").write_text("published")
+    assert output_folder(data, None) == data.resolve() / "benchmarks/vgb"
+    with pytest.raises(InputError, match=r"results\.csv was not written by"):
+        run_benchmark(data, data / "benchmarks", **QUICK)
+    assert (data / "benchmarks/results.csv").read_text() == "published"
+
+
+def test_two_runs_do_not_share_a_folder(data):
+    with (
+        FileLock(output_folder(data, None) / CACHE_FOLDER / "lock"),
+        pytest.raises(InputError, match="another benchmark"),
+    ):
+        run_benchmark(data, **QUICK)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--methods l1_irl", "did you mean 'l1_irls'"),
+        ("--tasks rotation --methods lud", "unknown method 'lud'"),
+        ("--tasks rotation --methods sort", "unknown method 'sort'"),
+        ("--tasks rotations", "unknown task"),
+        ("--splits nothing", "unknown split"),
+        ("--methods math:sqrt", "say which task"),
+        ("--tasks rotation --methods ./absent", "not a program"),
+        ("--tasks rotation --methods absent.py:solve", "no file absent.py"),
+        ("--tasks rotation --methods absent:solve", "No module named 'absent'"),
+        ("--tasks translation --methods math:sqrt", "callable as sqrt(measurements, R_wc)"),
+        ("--tasks rotation --methods floor=math:sqrt", "two rotation methods"),
+        ("--predictions data", "predictions go in data/TASK/SPLIT/"),
+        ("--time-limit 0", "time limit"),
+        ("--limit -1", "limit"),
+        ("--workers 0", "workers"),
+    ],
+)
+def test_a_wrong_call_is_one_line(data, capsys, options, cause):
+    assert main(["benchmark", "--data", "data", *options.split()]) == 2
+    assert cause in capsys.readouterr().err.splitlines()[-1]

@@ -1,0 +1,67 @@
+"""`vgb benchmark`."""
+
+import sys
+from pathlib import Path
+
+
+def benchmark(
+    *,
+    data: Path,
+    out: Path | None = None,
+    splits: list[str] | None = None,
+    tasks: list[str] | None = None,
+    methods: list[str] | None = None,
+    predictions: list[str] | None = None,
+    max_nodes: int = 3000,
+    max_nodes_pgo: int = 1500,
+    time_limit: float = 300,
+    limit: int | None = None,
+    fresh: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> int:
+    """Run methods, yours among them, on a dataset and print their ranking.
+
+    A second run computes only what is new: more graphs, another method, or one that you have edited.
+
+    Parameters
+    ----------
+    data
+        A dataset folder, a folder of npz graphs, or one graph.
+    out
+        The folder for the tables and the cache. By default `benchmarks` in the dataset.
+    splits
+        Names or quoted patterns, such as 'bench_*'. By default all.
+    tasks
+        Of rotation, translation, pgo, outlier and tracks. By default all; needed for a method of your own.
+    methods
+        Built-in names, patterns, `classical` or `peers`; by default all. Your own is `module:function`,
+        `./program` or a quoted command, with `NAME=` before it if you like.
+    predictions
+        Folders of results that were made elsewhere, from the files of `vgb inputs`.
+    max_nodes
+        Leave out graphs with more cameras. The tables count them.
+    max_nodes_pgo
+        The same for pose-graph optimisation.
+    time_limit
+        Seconds for one method on one graph. Over it, the method scores the worst value.
+    limit
+        Stop after this many more graphs.
+    fresh
+        Use no result of an earlier run.
+    workers
+        Processes to run at once. By default one for each core.
+    scheduler
+        The address of a Dask scheduler whose workers see the same files.
+    """
+    options = dict(locals())
+    from baselines.evaluation.benchmark.runner import run_benchmark
+
+    report = run_benchmark(**options)
+    print(report.markdown, end="")
+    facts = report.facts
+    for problem in facts["unreadable"]:
+        print(f"not read: {problem}", file=sys.stderr)
+    counts = f"{len(report.results)} results ({facts['results_computed']} new, {facts['failures']} failures)"
+    print(f"{counts} are in {report.folder}", file=sys.stderr)
+    return 1 if facts["unreadable"] or report.leaderboard.empty else 0
