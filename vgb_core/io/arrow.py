@@ -44,12 +44,12 @@ def table_to_graphs(table: pa.Table | pa.RecordBatch) -> Iterator[ViewGraph]:
 
 
 def row_to_graph(row: Any, only: Collection[str] = ARRAYS) -> ViewGraph:
-    """The graph in a `datasets` row of any format or, faster, just those of the arrays `only` that it has.
+    """The graph in a `datasets` row of any format or, faster, just its edges and its arrays `only`.
 
     A row is a mapping of lists, arrays or tensors, or an Arrow table or a data frame of one row.
     """
-    cells = _cells(row)
-    arrays = {name: _to_numpy(cells[name], ARRAYS[name]) for name in ARRAYS if name in only and name in cells}
+    cells = _cells(row, [*only, *REQUIRED, "meta_json"])
+    arrays = {name: _to_numpy(cells[name], ARRAYS[name]) for name in ARRAYS if name in cells}
     present = {name: array for name, array in arrays.items() if len(array) or name in REQUIRED}
     return ViewGraph(present, json.loads(str(cells.get("meta_json", "{}"))))
 
@@ -70,19 +70,19 @@ def _to_cell(array: Array | None, spec: ArraySpec) -> pa.Array:
     return nested
 
 
-def _cells(row: Any) -> Mapping[str, Any]:
-    if isinstance(row, Mapping):
+def _cells(row: Any, names: Collection[str]) -> dict[str, Any]:
+    """Only the columns that are wanted are touched: each costs a call into `datasets` for its type."""
+    if isinstance(row, Mapping) or (hasattr(row, "iloc") and row.ndim == 1):  # the second is a pandas Series
         if np.ndim(row.get("meta_json", "")):
             raise InputError(f"one row is needed, not a batch of {len(row['meta_json'])}")
-        return row
-    if hasattr(row, "iloc") and row.ndim == 1:  # a pandas Series
-        return dict(row)
-    if not hasattr(row, "__arrow_c_stream__") or not hasattr(row, "columns"):
+        return {name: row[name] for name in names if name in row}
+    if not hasattr(row, "__arrow_c_stream__"):
         raise InputError(f"a graph or one `datasets` row is needed, not {type(row).__name__}")
     if len(row) != 1:
         raise InputError(f"one row is needed, but this {type(row).__name__} has {len(row)}")
-    names = row.column_names if isinstance(row, pa.Table | pa.RecordBatch) else row.columns
-    return {name: getattr(row[name], "iloc", row[name])[0] for name in names}
+    present = row.column_names if isinstance(row, pa.Table | pa.RecordBatch) else row.columns
+    columns = {name: row[name] for name in names if name in present}
+    return {name: getattr(column, "iloc", column)[0] for name, column in columns.items()}
 
 
 def _to_numpy(cell: Any, spec: ArraySpec) -> Array:
