@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from vgb_core.errors import InputError
 from vgb_core.extras import import_extra
-from vgb_core.jobs.worker import Reply, Request, run_in_worker, stop_workers
+from vgb_core.jobs.worker import Reply, Request, run_in_worker, start_workers, stop_workers
 
 _CONNECT_SECONDS = 10
 
@@ -18,6 +18,9 @@ class ThisMachine:
 
     def slots(self) -> dict[str, int]:
         return {"localhost": self._workers}
+
+    def prepare(self, pool_id: str, n_jobs: int) -> None:
+        start_workers(pool_id, min(n_jobs, self._workers))
 
     def submit(self, host: str, pool_id: str, request: Request) -> Future[Reply]:
         return self._threads.submit(run_in_worker, pool_id, request)
@@ -49,6 +52,9 @@ class Cluster:
             print("waiting for workers to join the Dask scheduler", file=sys.stderr)
         self._has_workers = bool(slots)
         return slots
+
+    def prepare(self, pool_id: str, n_jobs: int) -> None:
+        """Which Dask worker gets a job is not known before."""
 
     def submit(self, host: str, pool_id: str, request: Request) -> Future[Reply]:
         executor = self._client.get_executor(pure=False, workers=[host], allow_other_workers=True)

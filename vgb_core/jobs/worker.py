@@ -72,6 +72,12 @@ def run_in_worker(pool_id: str, request: Request) -> Reply:
     return reply or Reply(None, f"the worker process died ({ending})", worker.seconds())
 
 
+def start_workers(pool_id: str, count: int) -> None:
+    with _lock:
+        workers = _workers.setdefault(pool_id, [])
+        workers += [_Worker() for _ in range(count - len(workers))]
+
+
 def stop_workers(pool_id: str) -> None:
     with _lock:
         workers = list(_workers.pop(pool_id, []))

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +17,7 @@ from vgb_core.io.npz import read_arrays
 from vgb_gen.dataset.batches import map_items
 from vgb_gen.dataset.guard import locked
 from vgb_gen.dataset.index import Row, csv_text, write_table
-from vgb_gen.dataset.layout import STATS_DIR, STATS_FILES, check_split_names, update_file
+from vgb_gen.dataset.layout import STATS_DIR, STATS_FILES, TABLE_CONFIGS, check_split_names, update_file
 from vgb_gen.dataset.publish.card import has_our_card, update_card
 
 if TYPE_CHECKING:
@@ -52,17 +51,26 @@ def write_stats(
     splits: str | Sequence[str] | None = None,
     workers: int | None = None,
 ) -> str:
-    """Write the tables to `out`, or to the folder's `stats` and add them to its card. Gives the table of splits."""
+    """Write the tables to `out`, or to the folder's `stats` and add them to its card. Gives the table of splits.
+
+    In the folder's own tables, the rows of splits that `splits` leaves out stay.
+    """
+    import pandas as pd
+
     folder = Path(folder).absolute()
     index = read_index(folder, splits)
     with locked(folder) if out is None else nullcontext():
-        summary = write_tables(folder, index, folder / STATS_DIR if out is None else Path(out), workers)
+        graphs = graph_table(folder, index, workers)
+        if out is None and splits and (earlier := folder / TABLE_CONFIGS["graph_statistics"]).is_file():
+            others = pd.read_parquet(earlier, filters=[("split", "not in", list(index["split"].unique()))])
+            graphs = pd.concat([others, graphs]).sort_values("split", kind="stable", ignore_index=True)
+        summary = write_tables(graphs, folder / STATS_DIR if out is None else Path(out))
         if out is None and has_our_card(folder):
             update_card(folder)
     return summary
 
 
-def write_tables(folder: Path, index: "pd.DataFrame", out: Path, workers: int | None) -> str:
+def graph_table(folder: Path, index: "pd.DataFrame", workers: int | None) -> "pd.DataFrame":
     import pandas as pd
 
     if missing := [column for column in _FROM_INDEX if column not in index]:
@@ -74,9 +82,12 @@ def write_tables(folder: Path, index: "pd.DataFrame", out: Path, workers: int | 
     if absent := next((path for path, _ in files if not path.is_file()), None):
         raise InputError(f"{absent} is missing; in a partial download, choose the splits that it has with --splits")
     rows = map_items(_graph_row, files, "statistics", workers, _SECONDS_PER_GRAPH * len(files))
-    graphs = index[_FROM_INDEX].join(pd.DataFrame(list(rows)))
-    aggregate = partial(pd.api.typing.DataFrameGroupBy.agg, **{name: how[:2] for name, how in _SPLIT_COLUMNS.items()})
-    by_split, total = aggregate(graphs.groupby("split")), aggregate(graphs.groupby(lambda _: "all"))
+    return index[_FROM_INDEX].join(pd.DataFrame(list(rows)))
+
+
+def write_tables(graphs: "pd.DataFrame", out: Path) -> str:
+    columns = {name: how[:2] for name, how in _SPLIT_COLUMNS.items()}
+    by_split, total = (table.groupby("split").agg(**columns) for table in (graphs, graphs.assign(split="all")))
     summary = _markdown({f"`{split}`": row for split, row in by_split.iterrows()} | {"all": total.iloc[0]})
     graphs_csv, graphs_parquet, splits_csv, summary_json, summary_md = (out / Path(name).name for name in STATS_FILES)
     write_table(graphs, graphs_csv, graphs_parquet)

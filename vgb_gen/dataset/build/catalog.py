@@ -116,7 +116,7 @@ def _config(work: Work) -> dict[str, object]:
     return {
         "dataset": work.config.dataset.model_dump(),
         "generation": work.config.generation.model_dump(exclude={"workers"}),
-        "splits": {split: plans[split].recipe["spec"] for split in sorted(plans)},
+        "splits": {split: plans[split].recipe["spec"] for split in plans},
     }
 
 
@@ -142,4 +142,4 @@ def _write_info(work: Work, by_split: dict[str, dict[int, GraphRecord]]) -> None
         "splits": counts,
         "config": _config(work),
     }
-    update_file(work.folder / INFO_FILE, json.dumps(info, indent=2) + "\n")
+    update_file(work.folder / INFO_FILE, json.dumps(info, indent=2, sort_keys=True) + "\n")

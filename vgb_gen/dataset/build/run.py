@@ -71,6 +71,7 @@ def build_dataset(
     with Pool(work.worker_count(workers), scheduler) as pool, locked(work.folder):
         if work.journal.is_outdated():
             raise InputError(f"{out}: another build changed this folder just now; run the command again")
+        pool.prepare(len(order))
         remove_partial_files(work.folder)
         if not catalog.has_current_catalog(work):
             catalog.discard_splits(work)

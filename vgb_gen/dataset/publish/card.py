@@ -111,6 +111,7 @@ def _card_text(folder: Path, repo_id: str | None) -> str:
     } | ({"configs": configs} if configs else {})
     splits = _split_rows(index, info)
     loadable = {config["config_name"] for config in configs}
+    example = min(filter(loadable.__contains__, splits), key=lambda split: splits[split]["edges"], default=None)
     environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined)
     environment.filters |= {"text": _as_text, "bibtex": _as_bibtex, "url": quote}
     return environment.from_string((_HERE / "card.md.jinja").read_text("utf-8")).render(
@@ -121,9 +122,7 @@ def _card_text(folder: Path, repo_id: str | None) -> str:
         repo_id=repo_id,
         splits=splits,
         loadable=loadable,
-        example=next(
-            ((c, *roles) for c, roles in hub_configs(splits).items() if c in loadable and len(roles) == 1), None
-        ),
+        example=(example, *hub_configs([example])[example]) if example else None,
         arrays=markdown_table(),
         leaderboard=re.sub(r"^(#+ )", r"##\1", _read(folder / "benchmarks" / "leaderboard.md"), flags=re.M).strip(),
         figures=sorted(folder.glob("figures/*.png")),

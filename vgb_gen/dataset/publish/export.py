@@ -34,7 +34,7 @@ from vgb_gen.dataset.layout import (
 )
 from vgb_gen.dataset.publish.card import check_repo_id, update_card
 from vgb_gen.dataset.shards import Member, Shard, ensure_shard, plan_shards
-from vgb_gen.dataset.stats import write_tables
+from vgb_gen.dataset.stats import graph_table, write_tables
 
 _RECORD_FILE = f"{STATE_DIR}/export.json"  # the files that exports have put here, and so the only ones that one removes
 _LARGE_FILES = "".join(f"*.{end} filter=lfs diff=lfs merge=lfs -text\n" for end in ("npz", "g2o", "parquet", "png"))
@@ -95,7 +95,7 @@ def export_dataset(
         checksums = dict(zip((shard.path for shard in shards), made, strict=True))
         write_manifest(target, {path: known[path] for path in graph_files} | checksums)
         write_index(target, index)
-        write_tables(target, index, target / STATS_DIR, workers)
+        write_tables(graph_table(target, index, workers), target / STATS_DIR)
         update_file(target / ".gitattributes", _LARGE_FILES)
         update_card(target, repo_id)
     return len(index)

@@ -8,6 +8,8 @@ from vgb_core.arrays import ARRAYS, Array, OutlierType, Role
 from vgb_core.compiled import kernel
 from vgb_core.geometry.connectivity import components
 from vgb_core.geometry.quaternions import conjugate, matrix_rows, multiply, quat_at, rotate, rotation_angle
+from vgb_core.geometry.se3 import relative_pose
+from vgb_core.geometry.so3 import matrix_to_quat
 from vgb_core.geometry.vectors import Vec, cross, dot, norm, sub, vec_at
 from vgb_core.graph import ViewGraph
 from vgb_gen.dataset.index import lookup
@@ -164,6 +166,26 @@ def _symmetries(graph: ViewGraph) -> Iterator[str]:
     yield from where("edge_symmetry_id", (which >= 0) != confused, "does not go with edge_outlier_type")
     skew = np.abs(rotations @ rotations.transpose(0, 2, 1) - np.eye(3)).max(axis=(1, 2))
     yield from where("sym_R", (skew > _DOUBLE) | (np.linalg.det(rotations) < 0), "is not a rotation")
+    if lookup(graph.meta, "params.noise_model") == "analytic" and not lookup(graph.meta, "params.heavy_tail_df"):
+        edges = np.flatnonzero(confused & (which >= 0) & (which < len(rotations)))
+        unexplained = np.zeros(graph.n_edges, bool)
+        unexplained[edges] = len(edges) and _misses_virtual_camera(graph, edges)
+        yield from where("sym_R and sym_t", unexplained, "do not explain the measurement")
+
+
+def _misses_virtual_camera(graph: ViewGraph, edges: Array) -> Array:
+    """Camera j saw the other copy from `R_j S_R`, `R_j S_t + t_j`. Only normal noise has a bound to hold it to."""
+    i, j, which = (graph[name][edges] for name in ("edge_i", "edge_j", "edge_symmetry_id"))
+    q_wc, symmetry = graph["node_q_wc"], columns(matrix_to_quat(graph["sym_R"]), which)
+    center = rotate(conjugate(symmetry), sub(columns(graph.centers, j), columns(graph["sym_t"], which)))
+    q_ij, t_ij = relative_pose(
+        columns(q_wc, i), columns(graph.centers, i), multiply(columns(q_wc, j), symmetry), center
+    )
+    turn = rotation_angle(multiply(columns(graph["edge_q_meas"], edges), conjugate(q_ij)))
+    swing = np.radians(_angle_deg(columns(graph["edge_tdir_meas"], edges), t_ij))
+    return (turn > _NOISE_SIGMAS * graph["edge_sigma_rot"][edges] + _SINGLE) | (
+        swing > _NOISE_SIGMAS * graph["edge_sigma_dir"][edges] + _SINGLE
+    )
 
 
 def _observations(graph: ViewGraph) -> Iterator[str]:

@@ -136,6 +136,8 @@ class _FolderCheck:
                 yield f"{INFO_FILE}: n_graphs of {split} is {count}, but {INDEX_FILE} has {len(ids)}"
         for split, count in counts.items() if isinstance(counts, dict) else ():
             made, planned = lookup(count, "n_graphs"), lookup(count, "n_graphs_planned")
+            if made and split not in self.rows and self._in_scope(split):
+                yield f"{INDEX_FILE}: has no row of {split}, of which {INFO_FILE} counts {made} graphs"
             if planned not in (None, made) and self._in_scope(split):
                 self.result.notes.append(f"{split} has {made} of its {planned} planned graphs")
         yield from self._index_table_problems()

@@ -21,9 +21,10 @@ _INFORMATION_TOLERANCE = 1e-5  # the sigmas have 32 bits
 
 
 def g2o_problems(graph: ViewGraph, content: bytes) -> Iterator[str]:
-    middle = start if (start := content.find(_EDGE.encode())) >= 0 else len(content)
+    first = content.find(b"\n") + 1 if content.startswith(b"#") else 0  # `vgf` writes one comment line
+    middle = start if (start := content.find(_EDGE.encode(), first)) >= 0 else len(content)
     try:
-        vertices = _numbers(memoryview(content)[:middle], _VERTEX, 8)
+        vertices = _numbers(memoryview(content)[first:middle], _VERTEX, 8)
         edges = _numbers(memoryview(content)[middle:], _EDGE, 30)
     except ValueError as error:
         yield f"is not {_VERTEX} lines followed by {_EDGE} lines ({str(error)[:100]})"

@@ -1,0 +1,114 @@
+import copy
+import hashlib
+import shutil
+import subprocess
+import sysconfig
+from contextlib import nullcontext
+
+import pytest
+
+from vgb_cli.app import main
+from vgb_core.jobs import Outcome
+from vgb_gen.dataset.build import build_dataset, run
+
+TINY = {
+    "dataset": {"name": "Tiny", "seed": 7},
+    "generation": {"write_json": True},
+    "defaults": {"n_nodes": 24, "n_points": 1500, "max_observations_per_camera": 20},
+    "splits": {
+        "train": {
+            "kind": "wild",
+            "count": 3,
+            "sampler": {"n_nodes": {"min": 20, "max": 30}, "families": ["orbit"], "noise_model_twoview_prob": 0},
+        },
+        "bench_noise": {"kind": "sweep", "factor": "pixel_noise", "values": [0.5, 2], "families": ["orbit"]},
+        "twins": {
+            "kind": "grid",
+            "cases": [{"family": "orbit", "scene_params": {"symmetry_fold": 4}, "symmetry_confusability": 0.7}],
+        },
+    },
+}
+
+
+class InlinePool:
+    """Runs a build's jobs in this process: starting a worker takes longer than a whole tiny build."""
+
+    def prepare(self, n_jobs):
+        pass
+
+    def run(self, function, jobs, **_):
+        for job in jobs:
+            try:
+                yield Outcome(job, function(job), None, 0.0)
+            except (OSError, ValueError) as error:
+                yield Outcome(job, None, str(error), 0.0)
+
+
+def _use_inline_pool(monkeypatch):
+    monkeypatch.setattr(run, "Pool", lambda *_: nullcontext(InlinePool()))
+
+
+@pytest.fixture
+def inline(monkeypatch):
+    _use_inline_pool(monkeypatch)
+
+
+@pytest.fixture
+def tiny():
+    return copy.deepcopy(TINY)
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    """An undisturbed build of the tiny configuration. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("built")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        _use_inline_pool(monkeypatch)
+        assert not build_dataset(TINY, folder).failures
+    return folder
+
+
+@pytest.fixture
+def folder(built, tmp_path):
+    return shutil.copytree(built, tmp_path / "data")
+
+
+@pytest.fixture(scope="session")
+def contents():
+    """The checksum of each file of a dataset, which its journal and log are no part of."""
+
+    def contents(folder):
+        files = (path for path in folder.rglob("*") if path.is_file())
+        digests = {p.relative_to(folder).as_posix(): hashlib.sha256(p.read_bytes()).hexdigest() for p in files}
+        return {name: digest for name, digest in digests.items() if not name.startswith((".vgb/", "logs/"))}
+
+    return contents
+
+
+@pytest.fixture
+def vgb(capsys):
+    """Runs a command, and gives its exit status, stdout and stderr."""
+
+    def vgb(*arguments):
+        capsys.readouterr()
+        return main(list(map(str, arguments))), *capsys.readouterr()
+
+    return vgb
+
+
+@pytest.fixture(scope="session")
+def vgf():
+    """Runs the peer's command, and gives what it prints."""
+    program = shutil.which("vgf", path=sysconfig.get_path("scripts"))
+    if program is None:
+        pytest.skip("viewgraphforge is not installed")
+    return lambda *arguments: subprocess.run([program, *arguments], check=True, capture_output=True, text=True).stdout
+
+
+@pytest.fixture(scope="session")
+def peer_folder(vgf, tmp_path_factory):
+    """Part of the peer's smoke configuration, made by the peer."""
+    folder = tmp_path_factory.mktemp("peer")
+    splits = ["val", "bench_symmetry"]
+    vgf("generate", "--config", "smoke", "--out", folder, "--workers", "1", "--splits", *splits)
+    return folder

@@ -1,0 +1,243 @@
+"""The card, exports, and the Hub. All that uses `datasets` or the Hub runs in one process that knows only the mock."""
+
+import contextlib
+import html
+import io
+import re
+import runpy
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from vgb_cli.app import main
+from vgb_core import read_graph, read_index
+from vgb_core.io.arrow import row_to_graph
+from vgb_core.jobs import Pool
+from vgb_gen.dataset.build import build_dataset
+from vgb_gen.dataset.validate import validate_dataset
+
+
+@pytest.fixture(scope="module")
+def hub():
+    with runpy.run_path(str(Path(__file__).with_name("mock_hub.py")))["MockHub"]() as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def client(hub, tmp_path_factory):
+    """Calls a function in the process whose Hub is the mock. Any other host is an error there."""
+    settings = {
+        "HF_ENDPOINT": hub.url,
+        "HF_HUB_DISABLE_XET": "1",
+        "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "HF_HUB_OFFLINE": "0",
+        "HF_DATASETS_OFFLINE": "0",
+        "HF_HOME": str(tmp_path_factory.mktemp("hf")),
+        "HF_DATASETS_CACHE": str(tmp_path_factory.mktemp("cache")),
+        "HF_TOKEN": "not-a-token",
+        "no_proxy": "127.0.0.1",
+    }
+
+    def in_client(function):
+        if not hasattr(sys, "only_loopback"):
+
+            def only_loopback(event, arguments):
+                assert event != "socket.getaddrinfo" or arguments[0] in ("127.0.0.1", b"127.0.0.1"), arguments
+
+            sys.only_loopback = sys.addaudithook(only_loopback)
+        import datasets
+
+        datasets.config.USE_PARQUET_EXPORT = False
+        return function(datasets)
+
+    def call(function):
+        with pytest.MonkeyPatch.context() as patch:
+            for name, value in settings.items():
+                patch.setenv(name, value)
+            [outcome] = pool.run(in_client, [function])
+        assert outcome.error is None
+        return outcome.value
+
+    with Pool(1) as pool:
+        yield call
+
+
+@pytest.fixture
+def remote_vgb(client):
+    def remote_vgb(*arguments):
+        def run(_):
+            with contextlib.redirect_stderr(io.StringIO()) as err:
+                return main(list(map(str, arguments))), err.getvalue()
+
+        return client(run)
+
+    return remote_vgb
+
+
+@pytest.fixture
+def assert_loads(client):
+    """That the stock `load_dataset` gives the graphs of the folder's split."""
+
+    def assert_loads(source, split, folder, **options):
+        def load(datasets):
+            [rows] = datasets.load_dataset(str(source), split, **options).values()
+            return [row_to_graph(row) for row in rows.with_format("arrow")]
+
+        index, rows = read_index(folder, split), client(load)
+        assert [graph.meta["graph_id"] for graph in rows] == list(index["graph_id"])
+        for graph, path in zip(rows, index["npz_path"], strict=True):
+            assert np.array_equal(graph["edge_q_meas"], read_graph(folder / path)["edge_q_meas"])
+
+    return assert_loads
+
+
+def test_load_dataset_never_gives_the_rows_of_an_earlier_build(assert_loads, client, folder, tiny, inline):
+    for seed in (7, 8):
+        tiny["dataset"]["seed"] = seed
+        build_dataset(tiny, folder, overwrite=True)
+        for streaming in (False, True):
+            assert_loads(folder, "bench_noise", folder, streaming=streaming)
+        seeds = client(lambda datasets: list(datasets.load_dataset(str(folder), "index")["graphs"]["seed"]))
+        assert seeds == list(read_index(folder)["seed"])
+    assert client(lambda datasets: datasets.load_dataset(str(folder)).num_rows) == {"train": 3}
+
+
+def test_the_examples_of_the_card_run(client, built):
+    examples = re.findall(r"```python\n(.*?)```", (built / "README.md").read_text(), re.S)
+
+    def run(_):
+        with contextlib.chdir(built), contextlib.redirect_stdout(io.StringIO()) as out:
+            for code in examples:
+                exec(code, {})
+        return out.getvalue()
+
+    assert len(examples) == 2 and "g0000_orbit_object_n24" in client(run)
+
+
+def test_statistics_are_a_config_for_as_long_as_they_are_true(vgb, client, folder, tiny, inline):
+    assert vgb("stats", "--data", folder)[0] == vgb("stats", "--data", folder, "--splits", "twins")[0] == 0
+    edges = client(lambda datasets: list(datasets.load_dataset(str(folder), "graph_statistics")["graphs"]["n_edges"]))
+    assert edges == list(read_index(folder)["n_edges"])
+    build_dataset(tiny, folder)
+    assert "graph_statistics" in (folder / "README.md").read_text()
+    tiny["splits"]["train"]["count"] = 4
+    build_dataset(tiny, folder)
+    assert "graph_statistics" not in (folder / "README.md").read_text() and not list(folder.glob("stats/*"))
+
+
+def test_a_name_stays_text_in_the_card(folder, tiny, inline):
+    name = '"A": <script>x</script> [b](http://c) *d* `e` {{ 7 * 7 }}\n---\n# f'
+    tiny["dataset"]["name"] = name
+    build_dataset(tiny, folder)
+    _, header, body = (folder / "README.md").read_text().split("---\n", 2)
+    assert yaml.safe_load(header)["pretty_name"] == name.replace("\n", " ")
+    markdown = pytest.importorskip("markdown_it").MarkdownIt()
+    assert markdown.renderInline(body.splitlines()[1][2:]) == html.escape(name.replace("\n", " "))
+    assert "<script" not in body
+
+
+def test_the_card_shows_results_and_keeps_what_people_wrote(vgb, folder):
+    for name, text in {"benchmarks/leaderboard.md": "# Rotation\n| best |", "figures/a b.png": ""}.items():
+        (folder / name).parent.mkdir()
+        (folder / name).write_text(text)
+    (folder / "README.md").write_text("my own card")
+    assert vgb("card", "--data", folder, "--repo-id", "me/mine")[0] == 0
+    with (folder / "README.md").open("a") as card:
+        card.write("my notes")
+    assert vgb("card", "--data", folder)[0] == 0
+    card = (folder / "README.md").read_text()
+    assert all(part in card for part in ("### Rotation\n| best |", "(figures/a%20b.png)", 'source = "me/mine"'))
+    assert card.endswith("-->\nmy notes") and (folder / "README.old-1.md").read_text() == "my own card"
+    assert vgb("card", "--data", folder, "--repo-id", 'x/"y')[0] == 2
+
+
+def test_an_export_links_the_graphs_and_updates_in_place(vgb, folder, tmp_path, contents):
+    out = tmp_path / "hub"
+    assert vgb("export", "--data", folder, "--out", out)[0] == 0
+    assert validate_dataset(out).problems == []
+    assert all(path.samefile(folder / path.relative_to(out)) for path in [*out.rglob("*.npz"), *out.rglob("part-*")])
+    assert {path.parent.name for path in out.rglob("*.g2o")} == {"bench_noise", "twins"}
+    assert not list(out.rglob("g0*.json")) and not (out / "logs").exists()
+    (out / "notes.txt").write_text("mine")
+    assert vgb("export", "--data", folder, "--out", out, "--g2o", "tr*", "--copy")[0] == 0
+    assert {path.parent.name for path in out.rglob("*.g2o")} == {"train"}
+    assert "notes.txt" in contents(out) and validate_dataset(out).problems == []
+    assert all(path.stat().st_nlink == 1 for path in out.rglob("*.npz"))
+
+
+def test_an_export_refuses_what_would_lose_or_spread_damage(vgb, built, folder, tmp_path):
+    assert "not an earlier export" in vgb("export", "--data", built, "--out", folder)[2]
+    assert "must be apart" in vgb("export", "--data", folder, "--out", folder / "hub")[2]
+    next(folder.glob("splits/twins/*.npz")).write_bytes(b"cut")
+    assert "differs from manifest" in vgb("export", "--data", folder, "--out", tmp_path / "hub")[2]
+    (folder / "index.csv").write_text((folder / "index.csv").read_text().replace("splits/twins", "splits/../.."))
+    assert "inside the folder" in vgb("export", "--data", folder, "--out", tmp_path / "hub")[2]
+    assert not (tmp_path / "hub").exists()
+
+
+def test_an_export_of_the_peers_folder_loads(vgb, assert_loads, peer_folder, tmp_path, contents):
+    before = contents(peer_folder)
+    assert vgb("export", "--data", peer_folder, "--out", tmp_path)[0] == 0
+    assert_loads(tmp_path, "bench_symmetry", peer_folder)
+    assert validate_dataset(tmp_path).problems == [] and contents(peer_folder) == before
+
+
+def test_push_load_and_pull(remote_vgb, assert_loads, hub, folder, tiny, tmp_path, contents, inline):
+    published = contents(folder).keys()
+    for name in ("secrets.env", "splits/train/draft[1].npz"):
+        (folder / name).write_text("not for the Hub")
+    assert remote_vgb("push", "--data", folder, "--repo-id", "owner/name")[0] == 0
+    assert hub.repos["owner/name"].private and hub.repos["owner/name"].files.keys() == published
+    for streaming in (False, True):
+        assert_loads("owner/name", "bench_noise", folder, streaming=streaming)
+
+    out = tmp_path / "pulled"
+    assert remote_vgb("pull", "--repo-id", "owner/name", "--out", out, "--splits", "bench_*")[0] == 0
+    result = validate_dataset(out)
+    assert (result.problems, result.n_graphs) == ([], 2)
+    assert_loads(out, "bench_noise", folder)
+
+    tiny["dataset"]["seed"] = 8
+    build_dataset(tiny, folder, overwrite=True)
+    assert remote_vgb("push", "--data", folder, "--repo-id", "owner/name")[0] == 0
+    assert remote_vgb("pull", "--repo-id", "owner/name", "--out", out, "--splits", "t*")[0] == 0
+    assert contents(folder).items() - contents(out).items() == {
+        (name, contents(folder)[name]) for name in ("secrets.env", "splits/train/draft[1].npz")
+    }
+    assert contents(out).keys() <= contents(folder).keys()
+
+
+def test_a_push_goes_public_only_when_told(remote_vgb, hub, folder):
+    assert remote_vgb("push", "--data", folder, "--repo-id", "owner/open", "--public")[0] == 0
+    assert not hub.repos["owner/open"].private
+    status, err = remote_vgb("push", "--data", folder, "--repo-id", "owner/open")
+    assert status == 2 and "is public" in err
+    next(folder.glob("splits/twins/*.npz")).unlink()
+    assert remote_vgb("push", "--data", folder, "--repo-id", "owner/other")[0] == 2
+    assert "owner/other" not in hub.repos
+
+
+def test_a_pull_checks_what_it_gets(remote_vgb, hub, folder, tmp_path):
+    assert remote_vgb("push", "--data", folder, "--repo-id", "owner/bad")[0] == 0
+    files, out = hub.repos["owner/bad"].files, tmp_path / "pulled"
+    for arguments, message in [
+        (["--repo-id", "owner/none", "--out", out], "does not exist"),
+        (["--repo-id", "owner/bad", "--out", out, "--splits", "x"], "choose from bench_noise, train, twins"),
+        (["--repo-id", "owner/bad", "--out", folder], "not an earlier pull"),
+    ]:
+        status, err = remote_vgb("pull", *arguments)
+        assert status == 2 and message in err and not out.exists()
+    damaged = next(path for path in files if path.endswith(".npz"))
+    files[damaged] += b"!"
+    status, err = remote_vgb("pull", "--repo-id", "owner/bad", "--out", out)
+    assert status == 1 and f"{damaged}: its checksum differs" in err and not (out / damaged).exists()
+    files["manifest_sha256.txt"] += b"0" * 64 + b"  splits/train/../../../outside\n"
+    status, err = remote_vgb("pull", "--repo-id", "owner/bad", "--out", out)
+    assert status == 2 and "inside the folder" in err
