@@ -6,7 +6,7 @@ hang in forked DataLoader workers. `fastmath` is off by default: it lets results
 
 import hashlib
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
@@ -79,3 +80,9 @@ def map_blocks(work: Callable[[int, int], Result], count: int, block: int) -> li
         return list(map(work, starts, stops))
     with ThreadPoolExecutor(thread_count()) as pool:
         return list(pool.map(work, starts, stops))
+
+
+def join_blocks(work: Callable[[int, int], Sequence[Any]], count: int, block: int, axis: int = 0) -> Sequence[Any]:
+    """`map_blocks` for work that returns several arrays, each of which is joined along `axis`."""
+    parts = map_blocks(work, count, block)
+    return parts[0] if len(parts) == 1 else [np.concatenate(arrays, axis) for arrays in zip(*parts, strict=True)]

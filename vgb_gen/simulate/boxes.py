@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vgb_core.arrays import Array
-from vgb_core.compiled import inline, kernel
+from vgb_core.compiled import inline, kernel, map_blocks
 
 CHUNK = 64  # neighbours that share a leaf, and one word of a bit set
 STACK = 128  # more than a walk down the tree ever holds
@@ -19,20 +19,21 @@ class BoxTree(NamedTuple):
     children: Array  # node `chunks + k` holds the nodes from children[k] up to children[k + 1]
 
 
-def build_tree(rows: Array) -> BoxTree:
-    """Sort (P, 6) float32 rows by the main axis of their direction, then along a Z-order curve."""
+def build_tree(rows: Array, axes: int) -> BoxTree:
+    """Sort (P, 6) float32 rows by the main axis of their direction, then along a Z-order curve in `axes` columns."""
     count, index_bits = len(rows), len(rows).bit_length()
-    low, high = np.array([[rows[:, axis].min(), rows[:, axis].max()] for axis in range(3)], float).T
+    low, high = np.array([[rows[:, axis].min(), rows[:, axis].max()] for axis in range(axes)], float).T
     sizes, cuts = list(high - low + 1e-6), []
-    for _ in range(min(index_bits + 2, 29)):  # always halve the longest side, which keeps the cells cubes
+    for _ in range(min(index_bits + 2 * axes - 4, 29)):  # always halve the longest side, which keeps the cells cubes
         cuts.append(sizes.index(max(sizes)))
         sizes[cuts[-1]] /= 2
     keys = np.empty(count, np.uint64)
-    _curve_keys(rows, low, 2.0**31 / (high - low + 1e-6), np.array(cuts), np.empty((4, 1024), np.uint32), keys)
+    curve = low, 2.0**31 * 0.999 / (high - low + 1e-6), np.array(cuts)
+    map_blocks(lambda lo, hi: _curve_keys(rows, lo, hi, *curve, np.empty((7, 1024), np.uint32), keys), count, 2**18)
     keys.sort()
     order, chunks = keys.astype(np.uint32), -(-count // CHUNK)
     lanes, ends = np.empty((chunks, 6, CHUNK), np.float32), np.empty((chunks, 12))
-    _fill_chunks(rows, order, lanes, ends)
+    map_blocks(lambda lo, hi: _fill_chunks(rows, order[lo * CHUNK :], lanes[lo:hi], ends[lo:hi]), chunks, 4096)
     levels, children = [ends], [np.zeros(1, np.int64)]
     while (size := len(levels[-1])) > 1:
         firsts = np.arange(0, size, _FAN_OUT)
@@ -58,22 +59,22 @@ def position_at(lanes: Array, p: int) -> tuple[float, float, float]:
 
 
 @kernel
-def _curve_keys(rows: Array, low: Array, scale: Array, cuts: Array, work: Array, keys: Array) -> None:
+def _curve_keys(rows: Array, lo: int, hi: int, low: Array, scale: Array, cuts: Array, work: Array, keys: Array) -> None:
     """The place on the curve in the high half of each key, and the row's number in the low half."""
-    for first in range(0, len(rows), work.shape[1]):
-        part = rows[first : first + work.shape[1]]
+    for first in range(lo, hi, work.shape[1]):
+        part = rows[first : min(first + work.shape[1], hi)]
         for k in range(len(part)):
             x, y, z = abs(part[k, 3]), abs(part[k, 4]), abs(part[k, 5])
             main = 2 if z >= max(x, y) else int(y > x)
-            work[3, k] = 2 * main + (part[k, 3 + main] > 0)
-            for axis in range(3):
+            work[6, k] = 2 * main + (part[k, 3 + main] > 0)
+            for axis in range(len(low)):
                 work[axis, k] = np.int64((part[k, axis] - low[axis]) * scale[axis]) << 1
         for axis in cuts:
             for k in range(len(part)):
-                work[3, k] = work[3, k] << np.uint32(1) | work[axis, k] >> np.uint32(31)
+                work[6, k] = work[6, k] << np.uint32(1) | work[axis, k] >> np.uint32(31)
                 work[axis, k] <<= np.uint32(1)
         for k in range(len(part)):
-            keys[first + k] = work[3, k] << np.uint64(32) | np.uint64(first + k)
+            keys[first + k] = work[6, k] << np.uint64(32) | np.uint64(first + k)
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vgb_core.arrays import Array
-from vgb_core.compiled import inline, kernel, map_blocks
+from vgb_core.compiled import inline, join_blocks, kernel, map_blocks
 from vgb_gen.simulate.layout import Cloud, Copies
 from vgb_gen.simulate.machine import count_bits
 from vgb_gen.simulate.visibility import Sight, Visibility, list_points, point_set
@@ -41,7 +41,7 @@ def find_views(cloud: Cloud, visibility: Visibility, confusable: bool) -> Views:
     if not (confusable and n_copies):
         return Views(counts, np.empty(0, np.uint32), np.empty((0, 1), np.uint64), cloud.copies)
     copy, slot = cloud.copy[visibility.tree.order], cloud.slot[visibility.tree.order]
-    repeated, words = point_set(copy >= 0), (int(slot.max()) // 256 + 1) * 4  # whole vectors
+    repeated, words = point_set(copy >= 0), (int(slot.max()) // 256 + 1) * 4  # whole vectors of four
 
     def block(lo: int, hi: int) -> tuple[Array, Array]:
         room = np.minimum(visibility.n_visible[lo:hi] // MIN_POINTS, n_copies).sum()
@@ -50,7 +50,7 @@ def find_views(cloud: Cloud, visibility: Visibility, confusable: bool) -> Views:
         used = _find_views(visibility.sight, lo, repeated, copy, slot, *work, counts[lo + 1 : hi + 1], seen, slots)
         return seen[:used].copy(), slots[:used].copy()
 
-    seen, slots = map(np.concatenate, zip(*map_blocks(block, n, 512), strict=True))
+    seen, slots = join_blocks(block, n, 512)
     return Views(np.cumsum(counts), seen, slots, cloud.copies)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from vgb_core.arrays import Array
-from vgb_core.compiled import kernel, map_blocks
+from vgb_core.compiled import join_blocks, kernel
 from vgb_core.geometry.quaternions import Quat, from_rotvec, matrix_rows, multiply
 from vgb_core.geometry.se3 import relative_pose
 from vgb_core.geometry.vectors import Vec, dot, norm, vec_at
@@ -18,6 +18,7 @@ from vgb_gen.simulate.params import GraphParams
 from vgb_gen.simulate.retrieval import Pairs
 
 MIN_BASELINE = 1e-6  # metres; below it there is no direction
+EDGE_BLOCK = 12_000  # array arithmetic on this many edges stays in the cache
 
 
 class Edges(NamedTuple):
@@ -36,29 +37,37 @@ class Edges(NamedTuple):
     def take(self, keep: Array) -> Self:
         return self if keep.all() else type(self)(*(np.compress(keep, array, axis=-1) for array in self))
 
+    def part(self, lo: int, hi: int) -> Self:
+        return type(self)(*(array[..., lo:hi] for array in self))
+
 
 def match(params: GraphParams, cameras: Cameras, median_depth: Array, views: Views, pairs: Pairs, seed: int) -> Edges:
     table, axes = Stream(seed, "matching").key(), np.stack(matrix_rows(cameras.q_wc.T)[2], axis=1)
-    results = np.zeros((len(pairs.i), 3), np.int32)
     model = params.p_match_max, math.radians(params.theta0_deg), params.s0, params.symmetry_confusability
     rules = (*model, params.hypothesis_sharpness, float(params.min_matches))
+    poses = np.ascontiguousarray(np.hstack([cameras.q_wc, cameras.centers]).T)
 
-    def block(lo: int, hi: int) -> None:
-        part = Pairs(*(array[lo:hi] for array in pairs))
-        _match(table, part, axes, median_depth, views, empty_false_poses(views), rules, results[lo:hi])
+    def block(lo: int, hi: int) -> Edges:
+        part, results = Pairs(*(array[lo:hi] for array in pairs)), np.zeros((hi - lo, 3), np.int32)
+        _match(table, part, axes, median_depth, views, empty_false_poses(views), rules, results)
+        rows = np.flatnonzero(results[:, 0])
+        (i, j, n_covis), n_matches, confused = (array[rows] for array in part), results[rows, 0], results[rows, 1:].T
+        relative = _relative_poses(poses.take(i, axis=1), poses.take(j, axis=1), views.copies, confused)
+        edges = Edges(i, j, n_covis, n_matches, confused, *relative)
+        return edges.take(np.minimum(norm(edges.t_true), norm(edges.t_reported)) > MIN_BASELINE)
 
-    map_blocks(block, len(results), 50_000)
-    rows = np.flatnonzero(results[:, 0])
-    (i, j, n_covis), n_matches, confused = (array[rows] for array in pairs), results[rows, 0], results[rows, 1:].T
-    q_i, center_i, q_j, center_j = (poses.T.take(end, axis=1) for end in (i, j) for poses in cameras[:2])
-    q_true, t_true = map(np.array, relative_pose(q_i, center_i, q_j, center_j))
-    q_reported, t_reported, false = q_true, t_true, np.flatnonzero(confused[0] >= 0)
+    return Edges(*join_blocks(block, len(pairs.i), EDGE_BLOCK, axis=-1))
+
+
+def _relative_poses(pose_i: Array, pose_j: Array, copies: Copies, confused: Array) -> tuple[Array, Array, Array, Array]:
+    """The true and the reported pose, from (7, m) rotations and centres."""
+    q_true, t_true = map(np.array, relative_pose(pose_i[:4], pose_i[4:], pose_j[:4], pose_j[4:]))
+    q_reported, t_reported, false = q_true.copy(), t_true.copy(), np.flatnonzero(confused[0] >= 0)
     if len(false):
-        q_reported, t_reported = q_true.copy(), t_true.copy()
-        virtual = _virtual_cameras(views.copies, *confused[:, false], q_j[:, false], center_j[:, false])
-        q_reported[:, false], t_reported[:, false] = relative_pose(q_i[:, false], center_i[:, false], *virtual)
-    edges = Edges(i, j, n_covis, n_matches, confused, q_true, t_true, q_reported, t_reported)
-    return edges.take(np.minimum(norm(t_true), norm(t_reported)) > MIN_BASELINE)
+        pose_i, pose_j = pose_i.take(false, axis=1), pose_j.take(false, axis=1)
+        virtual = _virtual_cameras(copies, confused[0, false], confused[1, false], pose_j[:4], pose_j[4:])
+        q_reported[:, false], t_reported[:, false] = relative_pose(pose_i[:4], pose_i[4:], *virtual)
+    return q_true, t_true, q_reported, t_reported
 
 
 def _virtual_cameras(copies: Copies, a: Array, b: Array, q_wc: Quat, center: Vec) -> tuple[Quat, Vec]:

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from vgb_core.arrays import Array
+from vgb_core.compiled import join_blocks
 from vgb_core.geometry.quaternions import from_rotvec, multiply, rotate
 from vgb_core.geometry.vectors import add, norm, scale, tangent_basis, unit
 from vgb_gen.simulate.keyed import Stream, pair_keys
-from vgb_gen.simulate.matching import Edges
+from vgb_gen.simulate.matching import EDGE_BLOCK, Edges
 from vgb_gen.simulate.params import GraphParams
 
 MIN_SIGMA = 1e-9  # reported without noise, so that weights stay finite
@@ -51,6 +52,13 @@ def short_baseline_factor(ratio: Array) -> Array:
 
 
 def analytic_noise(params: GraphParams, edges: Edges, focal: Array, median_depth: Array, seed: int) -> Measured:
+    def block(lo: int, hi: int) -> Measured:
+        return _perturb(params, edges.part(lo, hi), focal, median_depth, seed)
+
+    return Measured(*join_blocks(block, len(edges.i), EDGE_BLOCK, axis=-1))
+
+
+def _perturb(params: GraphParams, edges: Edges, focal: Array, median_depth: Array, seed: int) -> Measured:
     stream, keys = Stream(seed, "noise"), pair_keys(edges.i, edges.j)
     base = 2 * params.pixel_noise / (focal[edges.i] + focal[edges.j]) / np.sqrt(edges.n_matches)
     ratio = 2 * norm(edges.t_reported) / (median_depth[edges.i] + median_depth[edges.j])

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from vgb_core.arrays import Array, OutlierType
+from vgb_core.arrays import ARRAYS, Array, OutlierType
+from vgb_core.compiled import map_blocks
 from vgb_core.geometry.connectivity import degrees
 from vgb_core.geometry.quaternions import canonical, from_rotvec, matrix_rows, rotate
 from vgb_core.geometry.so3 import quat_to_matrix, rotation_error_deg
@@ -14,7 +15,7 @@ from vgb_gen.simulate.cameras import Cameras
 from vgb_gen.simulate.keyed import Stream, pair_keys
 from vgb_gen.simulate.layout import Copies
 from vgb_gen.simulate.lookalikes import symmetry
-from vgb_gen.simulate.matching import Edges
+from vgb_gen.simulate.matching import EDGE_BLOCK, Edges
 from vgb_gen.simulate.noise import MIN_SIGMA, Measured
 from vgb_gen.simulate.params import GraphParams
 from vgb_gen.simulate.visibility import Visibility
@@ -39,9 +40,24 @@ def edge_arrays(
     params: GraphParams, visibility: Visibility, edges: Edges, measured: Measured, types: Array, seed: int
 ) -> dict[str, Array]:
     """All but the cameras' numbers. This adds the metric translations, and labels gross errors."""
+    arrays: dict[str, Array] = {}
+
+    def block(lo: int, hi: int) -> None:
+        part = edges.part(lo, hi), Measured(*(array[..., lo:hi] for array in measured)), types[lo:hi]
+        for name, values in _edge_values(params, visibility, *part, seed).items():
+            whole = np.empty((len(types), *ARRAYS[name].row_shape), ARRAYS[name].dtype)
+            arrays.setdefault(name, whole)[lo:hi] = values
+
+    map_blocks(block, len(types), EDGE_BLOCK)
+    return arrays
+
+
+def _edge_values(
+    params: GraphParams, visibility: Visibility, edges: Edges, measured: Measured, types: Array, seed: int
+) -> dict[str, Array]:
     stretch = np.exp(Stream(seed, "scale").normal(pair_keys(edges.i, edges.j), params.scale_noise))
     baseline, length = norm(edges.t_true), norm(edges.t_reported) * stretch
-    q_meas, t_meas, tdir_true = np.stack(canonical(measured.q), axis=1), measured.tdir * length, edges.t_true / baseline
+    q_meas, t_meas, tdir_true = np.array(canonical(measured.q)).T, measured.tdir * length, edges.t_true / baseline
     sigma_trans = length * np.sqrt((2 * measured.sigma_dir**2 + params.scale_noise**2) / 3)
     err_rot = rotation_error_deg(q_meas, edges.q_true.T).astype(np.float32)
     err_dir = np.degrees(angle_between(measured.tdir, tdir_true)).astype(np.float32)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vgb_core.arrays import Array
-from vgb_core.compiled import inline, kernel, map_blocks
+from vgb_core.compiled import inline, join_blocks, kernel, map_blocks
 from vgb_core.geometry.quaternions import matrix_rows
 from vgb_gen.simulate.boxes import CHUNK, STACK, BoxTree, build_tree, push_children
 from vgb_gen.simulate.cameras import Cameras
@@ -49,7 +49,7 @@ def neighbour_count(params: GraphParams) -> int:
 
 def nearest_neighbours(rows: Array, k: int) -> Array:
     """For each of (n, 6) float32 rows the numbers of its k + 1 nearest, itself among them."""
-    tree, n = build_tree(rows), len(rows)
+    tree, n = build_tree(rows, 6), len(rows)
     nearest = np.empty((n, k + 1), np.int32)
 
     def block(lo: int, hi: int) -> None:
@@ -73,9 +73,14 @@ def _candidates(params: GraphParams, radius: float, cameras: Cameras, views: Vie
         sources.append(_fellow_observers(views, _OBSERVERS_PER_PICK * params.cand_sym_k, Stream(seed, "retrieval")))
     keys = np.concatenate([pair_keys(np.minimum(a, b), np.maximum(a, b)).ravel() for a, b in sources])
     keys.sort()
-    i, j = (keys >> 32).astype(np.int32), keys.astype(np.int32)
-    rows = np.flatnonzero((i != j) & (np.diff(keys, prepend=-1) != 0))
-    return i[rows], j[rows]
+
+    def distinct(lo: int, hi: int) -> tuple[Array, Array]:
+        i, j = (keys[lo:hi] >> 32).astype(np.int32), keys[lo:hi].astype(np.int32)
+        rows = np.flatnonzero((i != j) & (np.diff(keys[lo:hi], prepend=keys[lo - 1] if lo else -1) != 0))
+        return i[rows], j[rows]
+
+    i, j = join_blocks(distinct, len(keys), 100_000)
+    return i, j
 
 
 def _fellow_observers(views: Views, picks: int, stream: Stream) -> tuple[Array, Array]:

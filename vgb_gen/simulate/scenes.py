@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from vgb_core.arrays import Array
+from vgb_core.compiled import map_blocks
 from vgb_core.geometry.vectors import unit
 from vgb_gen.simulate import options, surfaces
 from vgb_gen.simulate.keyed import Stream
@@ -124,8 +125,12 @@ def _terrain(layout: Layout, n_points: int, o: options.TerrainOptions) -> Scene:
     frequencies = 2 * np.pi / o.extent * draw((2, 6), -3.0, 3.0)
     waves = np.vstack([draw(6, 0.2 * o.relief, 0.6 * o.relief), draw(6, 0.0, 2 * np.pi), frequencies]).T
     points = layout.sample(surfaces.ground(o.extent, o.extent), 1, (0.85 if n else 1.0) * n_points)[0]
-    points[:, 2], slope_x, slope_y = _height_and_slopes(waves, points[:, 0], points[:, 1])
-    points[:, 3], points[:, 4], points[:, 5] = unit((-slope_x, -slope_y, 1.0))
+
+    def lift(lo: int, hi: int) -> None:
+        points[lo:hi, 2], slope_x, slope_y = _height_and_slopes(waves, *points[lo:hi, :2].T.copy())
+        points[lo:hi, 3], points[lo:hi, 4], points[lo:hi, 5] = unit((-slope_x, -slope_y, 1.0))
+
+    map_blocks(lift, len(points), 50_000)
     layout.add_points(points)
     if n:
         x, y = draw((2, n), -0.8 * half, 0.8 * half)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vgb_core.arrays import Array
-from vgb_core.compiled import inline, kernel, map_blocks
+from vgb_core.compiled import inline, join_blocks, kernel, map_blocks
 from vgb_core.geometry.so3 import quat_to_matrix
 from vgb_core.geometry.vectors import add, dot, norm, scale, sub, vec_at
 from vgb_gen.simulate.boxes import CHUNK, STACK, BoxTree, build_tree, push_children
@@ -41,7 +41,7 @@ class Visibility(NamedTuple):
 
 
 def observe(params: GraphParams, scene: Scene, cameras: Cameras, seed: int) -> Visibility:
-    stream, tree, n = Stream(seed, "visibility"), build_tree(scene.cloud.points), params.n_nodes
+    stream, tree, n = Stream(seed, "visibility"), build_tree(scene.cloud.points, 3), params.n_nodes
     salt, words = stream.words(len(tree.lanes) * CHUNK), stream.words(2 * n).reshape(n, 2)
     # A frame is the centre, and the camera's axes scaled so that the image is |x| < z, |y| < z.
     frames = np.concatenate([cameras.centers[:, None], quat_to_matrix(cameras.q_wc)], axis=1)
@@ -58,7 +58,7 @@ def observe(params: GraphParams, scene: Scene, cameras: Cameras, seed: int) -> V
         used = _observe(tree, salt, frames[lo:hi], words[lo:hi], limits, cap, work, *results)
         return chunk[:used].copy(), mask[:used].copy()
 
-    chunk, mask = map(np.concatenate, zip(*map_blocks(block, n, 512), strict=True))
+    chunk, mask = join_blocks(block, n, 512)
     return Visibility(tree, salt, Sight(np.cumsum(entries), chunk, mask), n_visible, median_depth.astype(float))
 
 
