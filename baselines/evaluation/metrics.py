@@ -1,4 +1,4 @@
-"""The figures of one graph. No camera's error is above the worst value, which is what a failure scores."""
+"""The figures of one graph. A missing camera scores the worst value, and a failure is a result without any."""
 
 from collections.abc import Callable
 
@@ -24,10 +24,16 @@ def rotation_metrics(R_wc: Array, true_xyzw: Array, groups: list[Array] | None =
 
 
 def position_metrics(centers: Array, true: Array, groups: list[Array] | None = None, *, free_scale: bool) -> Metrics:
-    """Errors in metres, and in percent of the diagonal of the true centres' bounding box."""
+    """Errors in metres, and in percent of the diagonal of the true centres' bounding box.
+
+    A camera can fly further off than the diagonal that a failure costs. So the figures in the tables, the median and
+    the capped mean, count it as just that far, while the mean and the RMS are uncapped, as published.
+    """
     diagonal = float(np.linalg.norm(np.nanmax(true, axis=0) - np.nanmin(true, axis=0)))
     align, fewest = (similarity_errors, 3) if free_scale else (rigid_errors, 2)
-    metres = _statistics(_errors(align, centers, true, groups, fewest, diagonal))
+    errors = _errors(align, centers, true, groups, fewest, diagonal)
+    capped = np.minimum(errors, diagonal)
+    metres = _statistics(errors) | {"median": float(np.median(capped)), "capped_mean": float(capped.mean())}
     percent = {f"pos_{name}_percent": value / diagonal * 100 for name, value in metres.items()}
     return percent | {f"pos_{name}_m": value for name, value in metres.items()}
 
@@ -66,7 +72,7 @@ def _errors(
     errors = []
     for group in [np.arange(len(true))] if groups is None else groups:
         posed = group[np.isfinite(estimated[group]).all(axis=1)]
-        aligned = np.fmin(align(estimated[posed], true[posed]), worst) if len(posed) >= fewest else np.empty(0)
+        aligned = align(estimated[posed], true[posed]) if len(posed) >= fewest else np.empty(0)
         errors += [aligned, np.full(len(group) - len(aligned), worst)]
     return np.concatenate(errors)
 

@@ -126,7 +126,7 @@ def _poses_from(columns: Array) -> Mapping[str, Array]:
 
 
 def _position_table(title: str, beside: Mapping[str, str]) -> Table:
-    beside = {"pos_mean_percent": "mean error", "pos_median_m": "metres", **beside}
+    beside = {"pos_capped_mean_percent": "mean error", "pos_median_m": "metres", **beside}
     return Table(f"{title}: median position error, % of the diagonal", "pos_median_percent", 5.0, beside)
 
 

@@ -1,8 +1,7 @@
 """The metrics of one graph beside the peer's, on one thread, best of five calls.
 
 The estimate is the truth in another gauge, with heavy-tailed errors and a tenth of the cameras far off. Edge scores
-are for 20 edges a camera. *Difference* is the largest among the figures that both report. Ours caps a camera's error
-at the diagonal, which these estimates stay within.
+are for 20 edges a camera. *Difference* is the largest among the figures that both report.
 """
 
 from collections.abc import Callable, Iterator

@@ -19,7 +19,7 @@ from baselines.evaluation.benchmark.graphs import file_checksum
 
 LIBRARIES = ("numpy", "scipy", "numba")
 
-_WORD = re.compile(r"[\w./-]+")
+_WORD = re.compile(r"\$\w+|\{\w+\}|[\w./-]+")  # a variable or a placeholder is a word of its own
 _LARGEST_SCRIPT = 200_000  # bytes
 _NOTES_PATTERN = "files-*.jsonl"
 _PATH_ARGUMENT = {"open": 0, "import": 1, "ctypes.dlopen": 0}  # of Python's audit events

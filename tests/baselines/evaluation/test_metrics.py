@@ -45,11 +45,13 @@ def test_wrong_cameras_keep_their_whole_error_and_spoil_no_other(make_graph):
 
 
 @pytest.mark.parametrize("far", [1e3, 1e12])
-def test_a_camera_that_flies_off_costs_the_worst_value_and_no_more(make_graph, far):
+def test_a_camera_that_flies_off_is_capped_in_the_tables_only(make_graph, far):
     graph = make_graph(20)
     centers = regauged(graph, 1, scale=0.1).centers
     centers[0] = far
-    assert Evaluator("translation").evaluate(graph, centers)["pos_mean_percent"] == pytest.approx(100 / 20, rel=1e-3)
+    metrics = Evaluator("translation").evaluate(graph, centers)
+    assert metrics["pos_capped_mean_percent"] == pytest.approx(100 / 20, rel=1e-3)
+    assert metrics["pos_mean_percent"] > 1000
 
 
 def test_the_rigid_alignment_has_the_least_sum_of_distances(make_graph):
@@ -177,7 +179,8 @@ def test_no_valid_result_is_worse_than_a_failure(make_graph, seed):
     poses = Poses(Rotation.random(12, rng).as_matrix(), rng.normal(size=(12, 3)) * 10.0 ** (seed - 3))
     for task in ("rotation", "translation", "pgo"):
         metrics, worst = Evaluator(task).evaluate(graph, poses), Evaluator(task).worst(graph)
-        assert all(metrics[name] <= worst[name] + 1e-9 for name in worst if name.endswith(("_deg", "_percent")))
+        shown = [name for name in worst if "median" in name or name.startswith(("rot_mean", "pos_capped"))]
+        assert all(metrics[name] <= worst[name] + 1e-9 for name in shown)
     worst = Evaluator("outlier").worst(graph)
     assert (worst["f1_rotation"], worst["ap_rotation"], worst["false_alarm_rotation"]) == (0, 0, 1)
 

@@ -18,6 +18,8 @@ from baselines.evaluation.benchmark.runner import run_benchmark
 from baselines.evaluation.benchmark.versions import command_digest
 from vgb_cli.app import main
 from vgb_core import InputError, ViewGraph, write_graph
+from vgb_gen import generate_graph
+from vgb_gen.simulate.graph import GENERATOR, GENERATOR_VERSION
 
 QUICK = {"tasks": ["rotation"], "methods": ["spanning_tree"], "workers": 1}
 
@@ -44,6 +46,14 @@ def test_the_command_writes_and_prints_every_table(data, capsys):
     sweep = pd.read_csv(out / "sweeps.csv").query("method == 'spanning_tree'")
     assert sweep["value"].tolist() == [0, 6]
     assert sweep["mean"].mean() == pytest.approx(rotation["value"]["spanning_tree"])
+
+
+def test_tracks_of_a_simulated_graph(tmp_path):
+    write_graph(generate_graph({"family": "dome", "n_nodes": 15, "store_points": True}), tmp_path / "g.npz")
+    report = run_benchmark(tmp_path / "g.npz", tasks=["tracks"], workers=1)
+    assert report.facts["generators"] == {f"{GENERATOR} {GENERATOR_VERSION}": 1}
+    assert len(report.leaderboard) == 4
+    assert report.leaderboard["value"].max() < 0.5
 
 
 def test_a_run_goes_on_where_it_stopped(data, make_graph):
