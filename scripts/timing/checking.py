@@ -1,7 +1,7 @@
 """`vgb validate` and `vgb stats` beside the peer's commands, on the same folder, start-up included.
 
-`validate` reads the first 400 graphs of `test_wild` with their g2o files, and `stats` the first 2,000. The peer uses one
-worker unless told otherwise, and we use all cores, so each is timed with its defaults and with the same workers.
+`validate` reads the first 400 graphs of `test_wild` with their g2o files, and `stats` the first 2,000. The peer uses
+one worker unless told otherwise, and we use all cores, so both are timed by default and with equal workers.
 """
 
 from pathlib import Path

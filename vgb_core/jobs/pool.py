@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Generic, NamedTuple, Self, TypeVar
 
 import cloudpickle
+import psutil
 
 from vgb_core.compiled import thread_count
 from vgb_core.errors import InputError
@@ -42,6 +43,11 @@ class _Placed(NamedTuple, Generic[Job]):
 def core_count() -> int:
     """The default number of workers: the cores that this process may use."""
     return thread_count()
+
+
+def default_memory_budget() -> float:
+    """In bytes: 70 % of this machine's memory."""
+    return 0.7 * psutil.virtual_memory().total
 
 
 def checked_workers(workers: int) -> int:
@@ -130,6 +136,7 @@ def run_jobs(
 def _outcome(job: Job, future: Future[Reply]) -> Outcome[Job, Value]:
     try:
         reply = future.result()
-        return Outcome(job, reply.value and pickle.loads(reply.value), reply.error, reply.seconds, reply.timed_out)
+        value = None if reply.value is None else pickle.loads(reply.value)
+        return Outcome(job, value, reply.error, reply.seconds, reply.timed_out)
     except Exception as error:  # no process could be started, or Dask gave the job up
         return Outcome(job, None, " ".join(f"{type(error).__name__}: {error}".split()), 0.0)

@@ -2,40 +2,63 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TypeVar
 
-from vgb_core.jobs import Pool, core_count
+from vgb_core.errors import InputError
+from vgb_core.jobs import Pool, core_count, default_memory_budget
 from vgb_core.progress import track
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-_BATCHES_PER_WORKER = 16
-_MAX_BATCH = 64
-_START_SECONDS = 3  # of work, which make it worth starting another process
+_START_SECONDS = 2  # of work, which make it worth starting another process
+_BATCH_SECONDS = 0.1
 
 
 def map_items(
-    function: Callable[[Item], Value], items: Sequence[Item], description: str, workers: int | None, seconds: float
+    function: Callable[[Item], Value],
+    items: Sequence[Item],
+    description: str,
+    workers: int | None,
+    seconds: float,
+    memory_of: Callable[[Item], float] = lambda item: 0,
 ) -> Iterator[Value]:
     """`function(item)` for each item, in order. `seconds` is about the time that one core would take for all."""
     workers = min(core_count(), math.ceil(seconds / _START_SECONDS) or 1) if workers is None else workers
-    yield from track(_values(function, items, workers), description, len(items))
+    size = math.ceil(len(items) * _BATCH_SECONDS / max(seconds, _BATCH_SECONDS)) or 1
+    values = map(function, items) if workers == 1 else _in_workers(function, items, workers, size, memory_of)
+    return track(values, description, len(items))
 
 
-def _values(function: Callable[[Item], Value], items: Sequence[Item], workers: int) -> Iterator[Value]:
-    if workers == 1:
-        yield from map(function, items)
-        return
+def _in_workers(
+    function: Callable[[Item], Value],
+    items: Sequence[Item],
+    workers: int,
+    size: int,
+    memory_of: Callable[[Item], float],
+) -> Iterator[Value]:
+    early: dict[int, list[Value]] = {}
+    due = 0
     with Pool(workers) as pool:
-        size = min(len(items) // (workers * _BATCHES_PER_WORKER) + 1, _MAX_BATCH)
-        batches = ((start, items[start : start + size]) for start in range(0, len(items), size))
-        early: dict[int, list[Value]] = {}
-        due = 0
-        for outcome in pool.run(lambda batch: list(map(function, batch[1])), batches):
+        for outcome in pool.run(
+            partial(_run_batch, function),
+            ((start, items[start : start + size]) for start in range(0, len(items), size)),
+            memory_of=lambda batch: max(map(memory_of, batch[1])),
+            memory_budget=default_memory_budget(),
+        ):
             if outcome.value is None:
                 raise ChildProcessError(outcome.error)
+            if isinstance(outcome.value, InputError):
+                raise outcome.value
             early[outcome.job[0]] = outcome.value
             while due in early:
                 yield from early.pop(due)
                 due += size
+
+
+def _run_batch(function: Callable[[Item], Value], batch: tuple[int, Sequence[Item]]) -> list[Value] | InputError:
+    try:
+        return list(map(function, batch[1]))
+    except InputError as error:  # to be raised again in the caller, as it would be without workers
+        return error

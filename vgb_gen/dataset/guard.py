@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from vgb_core.errors import InputError
-from vgb_gen.dataset.layout import INFO_FILE, STATE_DIR, read_json
+from vgb_gen.dataset.layout import INFO_FILE, JOURNAL_FILE, STATE_DIR, read_json
 
 _LEFT_BY_THE_SYSTEM = {".DS_Store", "Thumbs.db", "lost+found"}
 
@@ -15,6 +15,11 @@ _LEFT_BY_THE_SYSTEM = {".DS_Store", "Thumbs.db", "lost+found"}
 def is_dataset(folder: Path) -> bool:
     """Finished or not, and by any generator of this format."""
     return (folder / STATE_DIR).is_dir() or "format_version" in read_json(folder / INFO_FILE)
+
+
+def was_built_in(folder: Path) -> bool:
+    """Whether `vgb generate` has run here, so that the folder is more than an export or a download."""
+    return (folder / JOURNAL_FILE).exists()
 
 
 def require_dataset(folder: Path) -> None:

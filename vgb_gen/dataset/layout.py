@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 from vgb_core.errors import InputError
@@ -33,6 +33,7 @@ TABLE_CONFIGS = {"index": f"{SHARDS_DIR}/index/graphs.parquet", "graph_statistic
 
 _WILD_SPLITS = {"train": "train", "validation": "val", "test": "test_wild"}
 _SPLIT_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,62}[A-Za-z0-9_-])?")
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 _GRAPH_FILE = re.compile(r"g(\d{4,})_[a-z]+_[a-z]+_n\d+(_.+)?_r\d+\.(npz|g2o|json)")
 _MAX_FLAT_GRAPHS = 3000
 _SUBFOLDER_GRAPHS = 1000
@@ -50,7 +51,9 @@ def check_split_names(names: Iterable[str]) -> None:
     """A name becomes a folder on any system, and a `datasets` config."""
     seen = set()
     for name in names:
-        if not _SPLIT_NAME.fullmatch(name) or PureWindowsPath(name).is_reserved():
+        if _WINDOWS_DEVICE.fullmatch(name):
+            raise InputError(f"{name!r} cannot name a split: Windows allows no folder of that name")
+        if not _SPLIT_NAME.fullmatch(name):
             raise InputError(f"{name!r} cannot name a split; use up to 64 letters, digits, '_', '-' and inner '.'")
         if name.lower() in TABLE_CONFIGS:
             raise InputError(f"{name!r} cannot name a split: {' and '.join(TABLE_CONFIGS)} are the folder's tables")

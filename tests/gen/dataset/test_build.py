@@ -220,6 +220,15 @@ def test_a_disconnected_graph_fails_in_a_grid_and_is_redrawn_in_a_wild_split(tin
     assert build_dataset(tiny, tmp_path).n_made == 0 and contents(tmp_path) == before
 
 
+def test_a_worker_of_another_version_or_without_the_folder_makes_nothing(built, tiny, tmp_path):
+    config = load_config(tiny)
+    task = tasks.GraphTask(tmp_path, config.plans("train")[0], config.generation, {}, 0)
+    with pytest.raises(InputError, match="needs a shared folder"):
+        task.run()
+    with pytest.raises(InputError, match="generator version"):
+        task._replace(folder=built, generator_version="other").run()
+
+
 def test_large_graphs_start_first(tiny, tmp_path, monkeypatch):
     sizes, run = [], tasks.GraphTask.run
     monkeypatch.setattr(tasks.GraphTask, "run", lambda task: sizes.append(task.plan.params["n_nodes"]) or run(task))

@@ -205,6 +205,7 @@ FOLDER_DAMAGE = {
     "dataset_info.json: is missing": lambda f: (f / "dataset_info.json").unlink(),
     "dataset_info.json: n_graphs of twins is 9": replace_in("dataset_info.json", '"n_graphs": 1,', '"n_graphs": 9,'),
     "index.csv: has no row of twins": replace_in("index.csv", r"g0000.*,twins,.*\n", ""),
+    "_split.json: does not have g0000": replace_in("splits/twins/_split.json", '"seed": ', '"seed": 1'),
     "README.md: disagrees with manifest_sha256.txt": replace_in("README.md", "twins/part-00000", "twins/part-00001"),
     "index/graphs.parquet: is missing": lambda f: (f / "data/index/graphs.parquet").unlink(),
 }

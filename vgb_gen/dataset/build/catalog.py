@@ -79,7 +79,7 @@ def has_current_catalog(work: Work) -> bool:
 def discard_splits(work: Work) -> None:
     """Only files with the names that generators give them go. Results on replaced graphs are moved aside."""
     if work.conflicts and (results := [name for name in RESULT_DIRS if (work.folder / name).exists()]):
-        aside = next(path for k in count(1) if not (path := work.folder / f"outdated-{k}").exists())
+        aside = next(free for k in count(1) if not (free := work.folder / f"outdated-{k}").exists())
         aside.mkdir()
         for name in results:
             (work.folder / name).rename(aside / name)
@@ -95,7 +95,9 @@ def discard_splits(work: Work) -> None:
 def remove_superseded(work: Work, listed: set[str]) -> None:
     """Old shards, and the files of a listed graph under an earlier name."""
     for path in files_under(work.folder, SHARDS_DIR) + files_under(work.folder, SPLITS_DIR):
-        if path not in listed and (is_shard(path) or (split_of(path), graph_number(path)) in work.journal.graphs):
+        split = split_of(path)
+        ours = split in work.plans if is_shard(path) else (split, graph_number(path)) in work.journal.graphs
+        if ours and path not in listed:
             (work.folder / path).unlink()
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from vgb_core.errors import InputError
 from vgb_core.io.atomic import write_text
 from vgb_core.io.formats import write_graph
 from vgb_core.io.npz import meta_to_json, read_arrays
@@ -13,8 +14,9 @@ from vgb_gen.dataset.checksums import has_checksum, sha256_file
 from vgb_gen.dataset.design import GraphPlan, SplitPlan
 from vgb_gen.dataset.design.config import Generation
 from vgb_gen.dataset.index import metadata_row
-from vgb_gen.dataset.layout import graph_stem
+from vgb_gen.dataset.layout import STATE_DIR, graph_stem
 from vgb_gen.dataset.shards import Shard, ensure_shard
+from vgb_gen.simulate.graph import GENERATOR_VERSION
 
 SUFFIXES = (".npz", ".g2o", ".json")
 
@@ -25,6 +27,7 @@ class GraphTask(NamedTuple):
     generation: Generation
     known: dict[str, str]  # the checksums on record for its files
     memory_bytes: float
+    generator_version: str = GENERATOR_VERSION  # the coordinator's
 
     @property
     def name(self) -> str:
@@ -32,6 +35,10 @@ class GraphTask(NamedTuple):
 
     def run(self) -> tuple[Entry, bool]:
         """The graph's record, and whether it had to be made. It is not if its files match the known checksums."""
+        if not (self.folder / STATE_DIR).is_dir():
+            raise InputError(f"this worker does not see {self.folder}; a cluster needs a shared folder")
+        if self.generator_version != GENERATOR_VERSION:
+            raise InputError(f"this worker has generator version {GENERATOR_VERSION}, not {self.generator_version}")
         stem = stem_of(self.plan.source, self.plan.index, self.plan.graph_id)
         if has_checksum(self.folder / f"{stem}.npz", self.known.get(f"{stem}.npz")):
             meta = json.loads(str(read_arrays(self.folder / f"{stem}.npz", ["meta_json"])["meta_json"]))

@@ -6,19 +6,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from vgb_core.errors import InputError
 from vgb_core.io.folder import match_splits
-from vgb_core.jobs.pool import checked_workers, core_count
+from vgb_core.jobs.pool import checked_workers, core_count, default_memory_budget
 from vgb_gen.dataset.build.journal import Journal
 from vgb_gen.dataset.build.survey import Survey, survey_folder
 from vgb_gen.dataset.build.tasks import stem_of, wanted_suffixes
 from vgb_gen.dataset.design import Config, GraphPlan, SplitPlan, load_config
 from vgb_gen.dataset.design.config import Generation
 from vgb_gen.simulate.cost import Cost
-
-_DEFAULT_MEMORY_SHARE = 0.7
 
 
 @dataclass
@@ -82,7 +78,7 @@ def plan_work(
     journal.forget(discarded)
     journal.graphs = {key: record for key, record in journal.graphs.items() if key[1] in held.get(key[0], ())}
 
-    missing = {}
+    missing: dict[str, list[int]] = {}
     for split in selected:
         absent = [index for index in config.splits[split].indices if index not in held.get(split, ())][:limit]
         limit = None if limit is None else limit - len(absent)
@@ -93,7 +89,7 @@ def plan_work(
         config=config,
         generation=config.generation.model_copy(update=turned_off),
         journal=journal,
-        memory_budget=max_memory_gb * 1e9 if max_memory_gb else _DEFAULT_MEMORY_SHARE * psutil.virtual_memory().total,
+        memory_budget=max_memory_gb * 1e9 if max_memory_gb else default_memory_budget(),
         selected=selected,
         discarded=discarded,
         conflicts=survey.conflicts,

@@ -16,6 +16,7 @@ from vgb_gen.dataset.design.wild import Wild
 from vgb_gen.dataset.layout import check_split_names
 from vgb_gen.simulate.params import GraphParams
 
+_CHECKED_BY_SPLIT = ("scene", "scene_params", "camera_params")  # what is valid depends on the family
 _KINDS: dict[str, type[Spec]] = {"sweep": Sweep, "grid": Grid, "wild": Wild}
 
 # YAML reads `version: 1.0` as a number and `version: 2026-09-09` as a date.
@@ -47,9 +48,7 @@ class Config:
     def __init__(self, data: Any) -> None:
         document = _Document.parse(data)
         check_split_names(document.splits)
-        for key in document.defaults:
-            if key not in GraphParams.model_fields:
-                raise InputError(f"defaults: {unknown_name('key', key, GraphParams.model_fields)}")
+        GraphParams.parse({k: v for k, v in document.defaults.items() if k not in _CHECKED_BY_SPLIT}, "defaults")
         self.dataset, self.generation = document.dataset, document.generation
         self.splits = {
             name: parse_split(name, spec, self.dataset.seed, document.defaults)

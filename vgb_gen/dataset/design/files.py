@@ -47,7 +47,7 @@ def read_yaml(path: Path) -> Any:
     if len(content) > _MAX_BYTES:
         raise InputError(f"a configuration may have at most {_MAX_BYTES >> 20} MiB")
     try:
-        return yaml.load(content, _Loader)
+        return yaml.load(content.replace("\N{NO-BREAK SPACE}".encode(), b" "), _Loader)  # as pasted from a web page
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = "YAML allows no tab here; use spaces" if "'\\t'" in str(error.problem) else error.problem

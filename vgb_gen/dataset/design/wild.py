@@ -92,6 +92,8 @@ class Wild(Settings):
 
     def _symmetric_cases(self) -> list[dict[str, Any]]:
         """Those that keep to the split's families and, if it names any, its scenes."""
+        if not any(self.entries["symmetry_prob"].extremes()):
+            return []
         families = self.entries["families"].extremes()
         scenes = self.entries["scene"].extremes() if "scene" in self.entries else None
         return [c for c in SYMMETRIC_CASES if c["family"] in families and (scenes is None or c["scene"] in scenes)]

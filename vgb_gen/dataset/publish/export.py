@@ -16,7 +16,7 @@ from vgb_core.progress import track
 from vgb_gen.dataset.batches import map_items
 from vgb_gen.dataset.checksums import has_checksum, read_manifest, require_checksums, write_manifest
 from vgb_gen.dataset.clean import remove_partial_files
-from vgb_gen.dataset.guard import locked, require_dataset, require_empty
+from vgb_gen.dataset.guard import locked, require_dataset, require_empty, was_built_in
 from vgb_gen.dataset.index import write_index
 from vgb_gen.dataset.layout import (
     INFO_FILE,
@@ -63,7 +63,7 @@ def export_dataset(
         raise InputError(f"{folder} has no graphs yet")
     if target.is_relative_to(source) or source.is_relative_to(target):
         raise InputError(f"{out} and {folder} must be apart, with neither inside the other")
-    if not (target / _RECORD_FILE).exists():
+    if was_built_in(target) or not (target / _RECORD_FILE).exists():
         require_empty(Path(out), "an earlier export")
     with_g2o = [s for s in splits if g2o and s != "train"] if isinstance(g2o, bool) else match_splits(splits, g2o)
     index["g2o_path"] = index["g2o_path"].where(index["split"].isin(with_g2o), "") if "g2o_path" in index else ""
@@ -89,9 +89,8 @@ def export_dataset(
             _place(source / path, target / path, copy=True)
         exported = read_manifest(target) | known
         jobs = [(shard, exported.get(shard.path)) for shard in shards]
-        made = map_items(
-            partial(_shard, source, target, copy), jobs, "shards", workers, _SECONDS_PER_GRAPH * len(index)
-        )
+        ensure, seconds = partial(_shard, source, target, copy), _SECONDS_PER_GRAPH * len(index)
+        made = map_items(ensure, jobs, "shards", workers, seconds, lambda job: job[0].memory_bytes)
         checksums = dict(zip((shard.path for shard in shards), made, strict=True))
         write_manifest(target, {path: known[path] for path in graph_files} | checksums)
         write_index(target, index)

@@ -19,7 +19,7 @@ from vgb_core.errors import InputError
 from vgb_core.io.folder import INDEX_FILE, match_splits, path_inside, read_index
 from vgb_core.progress import track
 from vgb_gen.dataset.checksums import has_checksum, read_manifest, require_checksums
-from vgb_gen.dataset.guard import locked, require_dataset, require_empty
+from vgb_gen.dataset.guard import locked, require_dataset, require_empty, was_built_in
 from vgb_gen.dataset.layout import (
     CARD_FILE,
     DOWNLOAD_DIR,
@@ -85,7 +85,7 @@ def pull_dataset(
     out = Path(out).absolute()
     check_repo_id(repo_id)
     record = read_json(out / _RECORD_FILE)
-    if record.get("repo_id") != repo_id:
+    if was_built_in(out) or record.get("repo_id") != repo_id:
         require_empty(out, f"an earlier pull of {repo_id}")
     with _hub_errors(repo_id), disable_progress_bars(), TemporaryDirectory() as temporary:
         api, preview = hub.HfApi(), Path(temporary)

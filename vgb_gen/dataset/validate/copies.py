@@ -39,6 +39,11 @@ class Batch(NamedTuple):
     shard: str | None  # holds just these graphs, in this order
     checksums: dict[str, str] | None  # None to skip them
 
+    @property
+    def memory_bytes(self) -> int:
+        """The checks of a graph and its shard's row take several times the size of its file."""
+        return 8 * max(((self.folder / graph.npz).stat().st_size for graph in self.graphs if graph.npz), default=0)
+
 
 def batch_problems(batch: Batch) -> list[str]:
     """Each is a line that starts with the file's path."""

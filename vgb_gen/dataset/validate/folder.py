@@ -12,13 +12,14 @@ from vgb_core.errors import InputError
 from vgb_core.io.folder import INDEX_FILE, match_splits, path_inside, read_index
 from vgb_gen.dataset.batches import map_items
 from vgb_gen.dataset.checksums import read_manifest
+from vgb_gen.dataset.guard import was_built_in
 from vgb_gen.dataset.index import Row, lookup
 from vgb_gen.dataset.layout import (
     CARD_FILE,
     INFO_FILE,
-    JOURNAL_FILE,
     MANIFEST_FILE,
     SHARDS_DIR,
+    SPLIT_FILE,
     SPLITS_DIR,
     TABLE_CONFIGS,
     files_under,
@@ -55,7 +56,8 @@ def validate_dataset(
     batches = check.batches()
     result = check.result
     result.n_graphs = sum(1 for batch in batches for graph in batch.graphs if graph.npz or batch.shard)
-    for problems in map_items(batch_problems, batches, "checking", workers, _SECONDS_PER_GRAPH * result.n_graphs):
+    seconds = _SECONDS_PER_GRAPH * result.n_graphs
+    for problems in map_items(batch_problems, batches, "checking", workers, seconds, lambda batch: batch.memory_bytes):
         result.problems += problems
     if not result.n_graphs and not result.problems:
         result.problems.append(f"{INDEX_FILE}: none of its graphs is in the folder")
@@ -74,7 +76,7 @@ class _FolderCheck:
         self.present = {*files_under(folder, SPLITS_DIR), *files_under(folder, SHARDS_DIR)}
         held = self.present.intersection(self._listed_paths())
         self.held_splits = set(map(split_of, held))
-        built_here = (folder / JOURNAL_FILE).exists()
+        built_here = was_built_in(folder)
         self.absent_kinds = tuple(k for k in _KINDS if not built_here and not any(p.endswith(k) for p in held))
 
     def batches(self) -> list[Batch]:
@@ -134,6 +136,7 @@ class _FolderCheck:
                 yield f"{INDEX_FILE}: a graph_id comes twice in {split}"
             if isinstance(counts, dict) and (count := lookup(counts.get(split), "n_graphs")) != len(ids):
                 yield f"{INFO_FILE}: n_graphs of {split} is {count}, but {INDEX_FILE} has {len(ids)}"
+            yield from self._record_problems(split)
         for split, count in counts.items() if isinstance(counts, dict) else ():
             made, planned = lookup(count, "n_graphs"), lookup(count, "n_graphs_planned")
             if made and split not in self.rows and self._in_scope(split):
@@ -142,6 +145,13 @@ class _FolderCheck:
                 self.result.notes.append(f"{split} has {made} of its {planned} planned graphs")
         yield from self._index_table_problems()
         yield from self._card_problems(splits)
+
+    def _record_problems(self, split: str) -> Iterator[str]:
+        if (path := f"{SPLITS_DIR}/{split}/{SPLIT_FILE}") in self.present:
+            jobs = read_json(self.folder / path).get("jobs")
+            seeds = {lookup(job, "graph_id"): lookup(job, "seed") for job in jobs} if isinstance(jobs, list) else {}
+            if row := next((row for row in self.rows[split] if seeds.get(row["graph_id"]) != row.get("seed")), None):
+                yield f"{path}: does not have {row['graph_id']} with its seed of {INDEX_FILE}"
 
     def _index_table_problems(self) -> Iterator[str]:
         if (path := TABLE_CONFIGS["index"]) in self.present:
