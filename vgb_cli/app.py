@@ -38,6 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return app(argv, exit_on_error=False, print_error=False) or 0
     except CycloptsError as error:
         return _fail(error, 2)
+    except BrokenPipeError:  # the reader, `head` for one, has seen enough
+        return 1
     except OSError as error:
         return _fail(error, 1)
     except ValueError as error:

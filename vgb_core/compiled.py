@@ -22,19 +22,20 @@ from numba.extending import register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
 
 def kernel(function: Function, *, fastmath: bool = False) -> Function:
     """Compile on the first call, and keep the machine code on disk: beside the source, or else in the user's cache."""
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, fastmath=fastmath)(function)
+    compiled: Any = numba.njit(nogil=True, fastmath=fastmath, **_OPTIONS)(function)
     compiled._cache = _DependencyAwareCache(function)
     return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:
     """A helper that kernels inline. Called from Python it stays plain Python, so its numbers may be whole arrays."""
-    return cast(Function, register_jitable(forceinline=True, error_model="numpy", no_cfunc_wrapper=True)(function))
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 class _DependencyAwareCache(FunctionCache):

@@ -44,4 +44,6 @@ class Settings(BaseModel):
         for key in folded:
             if key not in cls.model_fields:
                 raise ValueError(unknown_name("key", key, cls.model_fields))
+            if isinstance(folded[key], bool) and cls.model_fields[key].annotation in (int, float, int | None):
+                raise ValueError(f"{key}: should be a number, not {folded[key]}")  # YAML reads `yes` and `on` so
         return folded

@@ -16,7 +16,7 @@ from vgb_core.geometry.vectors import norm
 class Triangles(NamedTuple):
     """Edge e lies on the first `count[e]` triangles of its row."""
 
-    count: Array  # (m,)
+    count: Array  # type: ignore[assignment]  # (m,)
     legs: Array  # (m, limit, 2) the other two edges: the one at camera i, then the one at camera j; else -1
     closure: Array  # (m, limit) the angle, in radians, of the rotation once round; else NaN
 

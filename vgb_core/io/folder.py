@@ -28,7 +28,9 @@ def read_index(folder: str | PathLike[str], splits: str | Sequence[str] | None =
         raise InputError(f"{folder} is not a dataset folder: it has no {INDEX_FILE}; `vgb generate` makes one")
     try:
         text = re.sub(r'(?m)^[,"\s]*$', "", path.read_text(encoding="utf-8-sig"))  # spreadsheets leave rows of commas
-        index = pd.read_csv(StringIO(text), dtype=dict.fromkeys(_TEXT_COLUMNS, str), keep_default_na=False, na_values="")
+        index = pd.read_csv(
+            StringIO(text), dtype=dict.fromkeys(_TEXT_COLUMNS, str), keep_default_na=False, na_values=""
+        )
     except ValueError as error:
         raise InputError(f"{path}: not a UTF-8 CSV file ({str(error).strip()})") from error
     if missing := [column for column in _NEEDED_COLUMNS if column not in index]:

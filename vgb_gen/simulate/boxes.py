@@ -1,6 +1,6 @@
 """A tree of bounding boxes over places with a direction: points with normals, or cameras with optical axes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,7 +53,7 @@ def push_children(children: Array, inner_node: int, stack: Array, height: int) -
 
 
 @inline
-def position_at(lanes: Array, p: int) -> tuple[float, float, float]:
+def position_at(lanes: Array, p: Any) -> tuple[float, float, float]:
     chunk, lane = np.uint64(p) >> np.uint64(6), np.uint64(p) & np.uint64(63)
     return np.float64(lanes[chunk, 0, lane]), np.float64(lanes[chunk, 1, lane]), np.float64(lanes[chunk, 2, lane])
 

@@ -36,7 +36,7 @@ def twoview_noise(
     table, m, most = Stream(seed, "twoview").key(), len(edges.i), visibility.n_visible.max()
     copy, slot = cloud.copy[visibility.tree.order], cloud.slot[visibility.tree.order]
     repeated, baseline = point_set(copy >= 0), norm(edges.t_reported)
-    rows = np.column_stack([edges.i, edges.j, edges.n_matches, *edges.confused])
+    rows = np.column_stack([edges.i, edges.j, edges.n_matches, *edges.confused]).astype(np.int64)
     focal, sigmas = cameras.focal[rows[:, :2]], np.empty((m, 2))
     poses = np.concatenate([quat_to_matrix(edges.q_reported.T), (edges.t_reported / baseline).T[:, None]], axis=1)
     poses = np.ascontiguousarray(poses)
@@ -90,11 +90,11 @@ def _pick_points(
             for k in range(list_points(visibility.sight, i, repeated, shared)):
                 p = shared[count] = shared[k]
                 if partner[copy[p]] >= 0:
-                    count += np.int64(views.slots[partner[copy[p]], slot[p] >> 6] >> np.uint64(slot[p] & 63)) & 1
+                    count += bool(views.slots[partner[copy[p]], slot[p] >> 6] & np.uint64(1) << np.uint64(slot[p] & 63))
             for view in range(views.start[i], views.start[i + 1]):
                 partner[views.copy[view]] = -1
         word = np.uint32(bits(table, np.int64(i) << 32 | j))
-        for k in range(keep_random(shared, count, np.int64(n_matches), visibility.salt, word, words, bins)):
+        for k in range(keep_random(shared, count, n_matches, visibility.salt, word, words, bins)):
             points[used + k] = shared[k]
         used += n_matches
 

@@ -1,4 +1,4 @@
-"""What a graph will cost, from its parameters alone."""
+"""What a graph will cost, from its parameters alone. The rates were measured on one core of an AMD EPYC (Zen 3)."""
 
 from typing import NamedTuple
 
@@ -9,28 +9,65 @@ from vgb_gen.simulate.params import MAX_POINTS, GraphParams
 from vgb_gen.simulate.retrieval import ALL_PAIRS_UP_TO, neighbour_count
 from vgb_gen.simulate.scenes import scene_size
 
-
 _MEMORY_BYTES = psutil.virtual_memory().total
+
+# With the default number of points: those that a camera sees, and the share of them that an edge matches.
+_SIGHT = {
+    "object": (1800, 0.35),
+    "facade": (3000, 0.10),
+    "corridor": (640, 0.20),
+    "urban": (800, 0.14),
+    "room": (730, 0.25),
+    "terrain": (1550, 0.22),
+    "plaza": (1600, 0.18),
+}
 
 
 class Cost(NamedTuple):
     seconds: float  # on one core
-    memory_bytes: int  # at the peak, beyond the program's own
+    memory_bytes: int  # at the peak, beyond the program's own; meant to err on the high side
     n_edges: int
     npz_bytes: int
 
 
 def estimate_cost(params: GraphParams) -> Cost:
-    n, points = params.n_nodes, scene_size(params)[0]
-    candidates = n * (n - 1) / 2 if n <= ALL_PAIRS_UP_TO else n * neighbour_count(params)
-    edges = min(n * params.retrieval_k, candidates)
-    seconds = 2e-5 * n + 1e-6 * edges + 1e-7 * points + 3e-5 * edges * (params.noise_model == "twoview")
-    return Cost(seconds, int(100 * points + 700 * edges + 2000 * n), int(edges), int(230 * edges + 5000 * min(n, 2000)))
+    n, (points, sized) = params.n_nodes, scene_size(params)
+    usual_points = scene_size(params.model_copy(update={"n_points": None}))[0] if params.n_points else points
+    in_view = _SIGHT[params.scene][0] * points / usual_points
+    visible = min(in_view, params.max_visible_per_camera)
+    copies = _copies_in_view(sized) if params.symmetry_confusability else 0
+    false_picks = 1.5 * params.cand_sym_k * (copies > 0)
+
+    candidates = n * ((n - 1) / 2 if n <= ALL_PAIRS_UP_TO else neighbour_count(params) + 20 * false_picks)
+    true_picks = params.retrieval_k * (1.1 if n <= 2000 else 1.35)
+    if params.scene == "corridor" and not params.scene_params.get("length"):  # few cameras overlap along a street
+        true_picks = min(true_picks, 11 * min((700 / n) ** 0.2, 1))
+    elif params.family == "manhattan" and not params.scene_params.get("extent"):
+        true_picks = min(true_picks, 0.7 * n**0.5)
+    edges = n * min(true_picks + false_picks, (0.2 + 0.15 * (copies > 0)) * n)
+    stored = min(points, params.max_points_stored) * params.store_points
+    observations = n * min(params.max_observations_per_camera, visible * stored / points) * params.stores_observations
+
+    seconds = 0.003 + 1.6e-7 * points + n * (1e-5 + 8e-9 * in_view) + 1.1e-6 * edges + 2.5e-8 * observations
+    seconds += 3e-8 * candidates + 1.5e-8 * copies**2 * (candidates + 2 * edges)
+    if params.noise_model == "twoview":
+        seconds += edges * (1e-5 + 9e-8 * visible * _SIGHT[params.scene][1])
+    npz = 210 * edges + 120 * n + 12 * (stored + observations)
+    sight = n * (24 * min(in_view / 15, visible) + copies * in_view / 10)
+    memory = 20e6 + 100 * points + sight + max(30 * candidates, 520 * edges) + 30 * observations
+    return Cost(seconds, int(memory), int(edges), int(npz))
 
 
 def refuse_oversized(params: GraphParams) -> None:
-    needed, memory, points = estimate_cost(params).memory_bytes, _MEMORY_BYTES, scene_size(params)[0]
-    if points > MAX_POINTS:
+    if (points := scene_size(params)[0]) > MAX_POINTS:
         raise InputError(f"the scene would have {points:,} points, above the limit of {MAX_POINTS:,}")
-    if needed > memory:
-        raise InputError(f"this graph needs about {needed / 1e9:.1f} GB, but the machine has {memory / 1e9:.1f} GB")
+    if (needed := estimate_cost(params).memory_bytes) > _MEMORY_BYTES:
+        raise InputError(f"this graph needs about {needed / 1e9:.1f} GB; the machine has {_MEMORY_BYTES / 1e9:.1f} GB")
+
+
+def _copies_in_view(sized: object) -> float:
+    """Roughly how many copies of repeated structure one camera sees."""
+    if getattr(sized, "periodic", False):
+        return 0.45 * getattr(sized, "n_modules", 6)
+    folds = (getattr(sized, name, 0) for name in ("symmetry_fold", "monument_fold", "tower_fold", "twin_buildings"))
+    return min(0.7 * max((fold for fold in folds if fold > 1), default=0), 45)

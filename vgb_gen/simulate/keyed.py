@@ -91,7 +91,7 @@ def table_normal(quantiles: Array, random_bits: Key, quarter: int) -> float:
 
 
 @inline
-def binomial(trials: int, p: float, u: float) -> int:
+def binomial(trials: Any, p: float, u: float) -> int:
     """The count that the uniform number u picks, walking outwards from the likeliest one."""
     if trials == 0 or p <= 0.0 or p >= 1.0:
         return trials if p >= 1.0 else 0

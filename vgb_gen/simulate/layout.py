@@ -109,7 +109,7 @@ class Layout:
 
     def _put(self, sets: Array, which: Array, place: ArrayLike, yaw: ArrayLike, z: ArrayLike) -> None:
         poses = np.empty((len(which), 5))
-        for column, values in enumerate((np.cos(yaw), np.sin(yaw), np.real(place), np.imag(place), z)):  # type: ignore[arg-type]
+        for column, values in enumerate((np.cos(yaw), np.sin(yaw), np.real(place), np.imag(place), z)):
             poses[:, column] = values
         placed = np.empty((len(which), sets.shape[1], 6), np.float32)
         _move(sets, which, poses, placed)

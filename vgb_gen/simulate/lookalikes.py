@@ -3,7 +3,7 @@
 Nothing here is tabulated for all pairs of copies, of which a long periodic scene has millions.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -72,14 +72,14 @@ def lookalike_counts(views: Views, i: Array, j: Array) -> Array:
 
 
 @inline
-def symmetry(copies: Copies, a: Array | int, b: Array | int) -> tuple[Array, Array]:
+def symmetry(copies: Copies, a: Array | int, b: Array | int) -> tuple[Any, Any]:
     """The turn and shift that move copy a onto copy b."""
     turn = copies.turn[b] * np.conj(copies.turn[a])
     return turn, copies.place[b] - turn * copies.place[a]
 
 
 @inline
-def symmetry_name(copies: Copies, a: int, b: int) -> int:
+def symmetry_name(copies: Copies, a: int, b: int) -> Any:
     """An odd number that is the same for pairs of copies with the same symmetry: a rounded, arbitrary projection."""
     turn, shift = symmetry(copies, a, b)
     return (

@@ -16,7 +16,7 @@ def inject_outliers(params: GraphParams, edges: Edges, measured: Measured, seed:
     """Spoil `measured` in place, and return each edge's type. A higher ratio keeps the outliers of a lower one."""
     stream, keys, symmetric = Stream(seed, "outliers"), pair_keys(edges.i, edges.j), edges.confused[0] >= 0
     types = np.where(symmetric, OutlierType.SYMMETRY.value, OutlierType.NONE.value).astype(np.int8)
-    count = min(round(params.outlier_ratio * len(keys)), len(keys) - np.count_nonzero(symmetric))
+    count = min(round(params.outlier_ratio * len(keys)), len(keys) - int(symmetric.sum()))
     if count == 0:
         return types
     # A race of exponential clocks is a weighted draw without replacement (Efraimidis, Spirakis 2006).

@@ -53,8 +53,8 @@ def nearest_neighbours(rows: Array, k: int) -> Array:
     nearest = np.empty((n, k + 1), np.int32)
 
     def block(lo: int, hi: int) -> None:
-        found = np.empty((3, n + CHUNK), np.uint32)
-        _nearest(tree, lo, hi, np.empty(STACK, np.int64), *found, np.empty(BINS, np.int32), nearest)
+        found, distances, words = np.empty((3, n + CHUNK), np.uint32)
+        _nearest(tree, lo, hi, np.empty(STACK, np.int64), found, distances, words, np.empty(BINS, np.int32), nearest)
 
     map_blocks(block, n, 2048)
     return nearest

@@ -12,7 +12,7 @@ BINS = 256
 
 
 @kernel
-def kth_smallest(words: Array, count: int, k: int, bins: Array) -> Any:
+def kth_smallest(words: Array, count: Any, k: int, bins: Array) -> Any:
     """Among the first `count` 32-bit words, which are overwritten; k counts from 0. Floats >= 0 sort as their words."""
     while True:
         low = high = words[0]
@@ -35,7 +35,7 @@ def kth_smallest(words: Array, count: int, k: int, bins: Array) -> Any:
         for n in range(count):
             word = words[kept] = words[n]
             kept += np.uint64((word - low) >> shift == chosen)
-        count = np.int64(kept)  # type: ignore[assignment]
+        count = np.int64(kept)
 
 
 @kernel

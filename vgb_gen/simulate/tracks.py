@@ -36,9 +36,9 @@ def track_arrays(
         room = np.minimum(visibility.n_visible[kept], limit).sum()
         obs = np.empty(room, np.int32), np.empty(room, np.int32), np.empty((room, 2), np.float32)
         work = np.empty(most, np.int64), np.empty(most, np.uint32), np.empty(BINS, np.int32)
-        points = point_set(stored), np.cumsum(stored, dtype=np.int32)
-        noise = table, normal_quantiles(), params.pixel_noise
-        used = _observations(visibility, cameras, kept, *points, limit, *noise, *work, *obs)
+        points = point_set(stored), np.cumsum(stored, dtype=np.int32), limit
+        noise = table, params.pixel_noise, normal_quantiles()
+        used = _observations(visibility, cameras, kept, *points, *noise, *work, *obs)
         arrays |= {name: array[:used] for name, array in zip(("obs_cam", "obs_point", "obs_xy"), obs, strict=True)}
     return arrays
 
@@ -52,8 +52,8 @@ def _observations(
     stored_so_far: Array,
     limit: int,
     table: Key,
-    quantiles: Array,
     pixel_noise: float,
+    quantiles: Array,
     points: Array,
     words: Array,
     bins: Array,

@@ -31,7 +31,8 @@ class Work(NamedTuple):
 
 
 def empty_work(most: int) -> Work:
-    return Work(np.zeros((9, most + LANES)), *np.zeros((3, 9, 9)), np.zeros(9), np.zeros((2, 4, 3)))
+    gram, accepted, factor = np.zeros((3, 9, 9))
+    return Work(np.zeros((9, most + LANES)), gram, accepted, factor, np.zeros(9), np.zeros((2, 4, 3)))
 
 
 def estimate_poses(start: Array, xy: Array, focal: Array, pixel_noise: float, poses: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from vgb_core.arrays import Array
 from vgb_core.compiled import inline, join_blocks, kernel, map_blocks
 from vgb_core.geometry.so3 import quat_to_matrix
-from vgb_core.geometry.vectors import add, dot, norm, scale, sub, vec_at
+from vgb_core.geometry.vectors import add, dot, norm, sub, vec_at
 from vgb_gen.simulate.boxes import CHUNK, STACK, BoxTree, build_tree, push_children
 from vgb_gen.simulate.cameras import Cameras
 from vgb_gen.simulate.keyed import Stream, mix_words
