@@ -5,7 +5,8 @@ import importlib
 import pkgutil
 from pathlib import Path
 
-SECTIONS = [m.name for m in pkgutil.iter_modules([str(Path(__file__).parent / "timing")]) if m.name != "harness"]
+_MODULES = pkgutil.iter_modules([str(Path(__file__).parent / "timing")])
+SECTIONS = [module.name for module in _MODULES if module.name not in ("harness", "cases")]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,9 +1,13 @@
 """Clocks and tables for the sections."""
 
+import multiprocessing
+import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 
+import psutil
 from threadpoolctl import threadpool_limits
 
 from vgb_core.compiled import thread_limit
@@ -23,6 +27,26 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def in_new_process(prepare: Callable[[], Callable[[], object]], threads: int) -> tuple[float, float]:
+    """Seconds and gigabytes of the work that `prepare` returns. Memory is the peak above what `prepare` left."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(_seconds_and_gigabytes, prepare, threads).result()
+
+
+def _seconds_and_gigabytes(prepare: Callable[[], Callable[[], object]], threads: int) -> tuple[float, float]:
+    work = prepare()
+    held = [psutil.Process().memory_info().rss]
+
+    def watch() -> None:
+        while True:
+            held.append(psutil.Process().memory_info().rss)
+            time.sleep(0.01)
+
+    threading.Thread(target=watch, daemon=True).start()
+    with threadpool_limits(threads), thread_limit(threads):
+        return seconds(work), (max(held) - held[0]) / 1e9
 
 
 def print_header(*names: str) -> None:

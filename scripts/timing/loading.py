@@ -8,22 +8,17 @@ Then a graph of 100,000 cameras passes along each path, in a new process each ti
 sampled every 10 ms, above what it held after its imports.
 """
 
-import multiprocessing
 import statistics
 import tempfile
-import threading
-import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import datasets
-import psutil
 
 import viewgraphbench
-from timing.harness import one_thread, print_header, print_row, seconds
+from timing.harness import in_new_process, one_thread, print_header, print_row, seconds
 from vgb_core import read_graph, read_index
 from vgb_core.io.parquet import write_shard
 from vgb_gen.dataset.build import build_dataset
@@ -96,19 +91,9 @@ def _large_graph(folder: Path) -> None:
     edges, size = read_index(folder)["n_edges"][0], next(folder.rglob("*.npz")).stat().st_size
     print_header(f"100,000 cameras, {edges:,} edges, {size / 1e9:.2f} GB of npz", "seconds", "GB")
     for name in _PATHS:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            print_row(name, *process.submit(_seconds_and_gigabytes, name, folder).result())
+        print_row(name, *in_new_process(partial(_prepare, name, folder), threads=1))
 
 
-def _seconds_and_gigabytes(name: str, folder: Path) -> tuple[float, float]:
-    held = [psutil.Process().memory_info().rss]
-
-    def watch() -> None:
-        while True:
-            held.append(psutil.Process().memory_info().rss)
-            time.sleep(0.01)
-
+def _prepare(name: str, folder: Path) -> Callable[[], object]:
     datasets.disable_progress_bars()
-    threading.Thread(target=watch, daemon=True).start()
-    with one_thread():
-        return seconds(partial(_PATHS[name], folder)), (max(held) - held[0]) / 1e9
+    return partial(_PATHS[name], folder)
