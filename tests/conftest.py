@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def checkout():
+    return Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "VGB_REAL_DATA" not in os.environ:
+        pytest.skip("VGB_REAL_DATA does not name a folder of real public graphs")
+    return Path(os.environ["VGB_REAL_DATA"])

@@ -1,0 +1,29 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+
+from vgb_core.compiled import join_blocks, thread_limit
+
+KERNEL = "from vgb_core.compiled import kernel\nfrom helper import value\n@kernel\ndef answer():\n    return value()\n"
+HELPER = "from vgb_core.compiled import inline\n@inline\ndef value():\n    return {}\n"
+CALL = "from user import answer; print(answer(), sum(answer.stats.cache_hits.values()))"
+
+
+def test_the_cache_works_beside_an_unwritable_package_and_follows_helpers_in_other_files(tmp_path):
+    def answer_and_cache_hits(value):
+        (tmp_path / "helper.py").write_text(HELPER.format(value))
+        environment = {name: text for name, text in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+        environment["XDG_CACHE_HOME"] = str(tmp_path / "cache")
+        return subprocess.check_output([sys.executable, "-c", CALL], cwd=tmp_path, env=environment, text=True).split()
+
+    (tmp_path / "user.py").write_text(KERNEL)
+    (tmp_path / "__pycache__").touch()  # a file in the way stops even an administrator
+    assert [answer_and_cache_hits(value) for value in (1, 1, 2)] == [["1", "0"], ["1", "1"], ["2", "0"]]
+
+
+def test_blocks_come_back_in_order():
+    with thread_limit(3):
+        (numbers,) = join_blocks(lambda lo, hi: [np.arange(lo, hi)], 1000, 7)
+    assert numbers.tolist() == list(range(1000))
