@@ -74,17 +74,14 @@ def train_and_print(
     import math
     import sys
 
-    import torch
-
-    from vgb_torch import LABELS, EdgeGINE
-    from vgb_torch.training import find_device, run_epochs, save_weights
+    from vgb_torch import LABELS
+    from vgb_torch.training import new_model, run_epochs, save_weights
 
     def print_row(*cells: str | float) -> None:
         texts = (cell if isinstance(cell, str) else "-" if math.isnan(cell) else f"{cell:.3f}" for cell in cells)
         print(" ".join(f"{text:>{len(title)}}" for text, title in zip(texts, titles, strict=True)), flush=True)
 
-    torch.manual_seed(settings.seed)
-    model = EdgeGINE().to(find_device(device))
+    model = new_model(settings.seed, device)
     titles = ["epoch", "  loss", *(f"{figure} {label}" for figure in ("F1", "AP") for label in LABELS)]
     print(f"Training on {len(training)} graphs; F1 and average precision on {len(validation)} others", file=sys.stderr)
     for epoch in run_epochs(model, training, validation, settings):

@@ -25,6 +25,7 @@ from vgb_core.progress import track
 from vgb_core.settings import Settings
 from vgb_torch.batching import batch_by_edges
 from vgb_torch.data import LABELS
+from vgb_torch.models import EdgeGINE
 
 Graphs = Any  # `Data` by index, with a length: a `ViewGraphDataset` or a list
 
@@ -99,6 +100,11 @@ def evaluate(model: nn.Module, graphs: Graphs, workers: int = 0) -> Scores:
         figures.append({name: outlier_metrics(p[~np.isnan(t)], t[~np.isnan(t)] == 1) for name, p, t in columns})
     f1, ap = ({name: _mean(of_graph[name][key] for of_graph in figures) for name in LABELS} for key in ("f1", "ap"))
     return Scores(_mean(losses), f1, ap)
+
+
+def new_model(seed: int, device: str) -> nn.Module:
+    torch.manual_seed(seed)
+    return EdgeGINE().to(find_device(device))
 
 
 def find_device(name: str) -> torch.device:
