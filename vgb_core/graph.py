@@ -134,11 +134,13 @@ def _conform(values: ArrayLike, spec: ArraySpec) -> Array:
         raise InputError(f"{spec.name} has shape {array.shape}, but must be {spec.shape_text}")
     if spec.dtype.kind == "U":
         return array.astype(str)
+    if array.dtype == spec.dtype:
+        return array if array.flags.carray else array.copy()
     if array.dtype.kind not in "biuf":
         raise InputError(f"{spec.name} holds {array.dtype.name}, but must be {spec.dtype.name}")
     with np.errstate(invalid="ignore"):
-        conformed = np.require(array, spec.dtype, ["C", "W", "A"])
-    if spec.dtype.kind != "f" and array.dtype != spec.dtype and not np.array_equal(conformed, array):
+        conformed = array.astype(spec.dtype, order="C")
+    if spec.dtype.kind != "f" and not np.array_equal(conformed, array):
         raise InputError(f"{spec.name} holds values that do not fit {spec.dtype.name}")
     return conformed
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vgb_core.arrays import Array
+from vgb_core.compiled import kernel
 from vgb_core.geometry.quaternions import canonical, from_rotvec, multiply
 from vgb_gen.simulate import options
 from vgb_gen.simulate.keyed import Stream
@@ -98,22 +99,28 @@ def _crowd(random: Stream, n: int, scene: Scene, o: options.CrowdOptions) -> _Pa
 
 def _walk(random: Stream, n: int, scene: Scene, o: options.WalkOptions) -> _Path:
     reach_x, reach_y = (max(half - 1.0, half / 2) for half in scene.half_size)
-    fastest, (x, y, start) = math.radians(o.max_turn_rate_deg), random.uniform(3, -1.0, 1.0).tolist()
-    place, heading, frames = complex(x * reach_x, y * reach_y), math.pi * start, []
+    (x, y, heading), place, yaw = random.uniform(3, -1.0, 1.0), np.empty(n, complex), np.empty(n)
+    place[0], yaw[0] = complex(x * reach_x, y * reach_y), math.pi * heading
+    turns = random.normal(n, math.radians(o.turn_sigma_deg))
+    _stroll(turns, math.radians(o.max_turn_rate_deg), o.step, reach_x, reach_y, place, yaw)
+    sway_x, sway_y, sway_z = random.normal((n, 3), 0.02).T
+    return _Path(place + sway_x + 1j * sway_y, o.height + sway_z, yaw, math.radians(o.pitch_deg))
+
+
+@kernel
+def _stroll(
+    turns: Array, fastest: float, step: float, reach_x: float, reach_y: float, place: Array, yaw: Array
+) -> None:
     returning = False  # from the sight of a wall until it faces the middle of the room
-    for turn in random.normal(n, math.radians(o.turn_sigma_deg)).tolist():
-        frames.append((place, heading))
-        ahead = place + cmath.rect(4 * o.step, heading)
+    for k in range(len(turns) - 1):
+        turn, ahead = turns[k], place[k] + cmath.rect(4 * step, yaw[k])
         if returning or abs(ahead.real) > reach_x or abs(ahead.imag) > reach_y:
-            turn = cmath.phase(-place * cmath.rect(1, -heading))
+            turn = cmath.phase(-place[k] * cmath.rect(1.0, -yaw[k]))
             returning = abs(turn) > fastest
         turn = min(max(turn, -fastest), fastest)
-        heading += turn
-        place += cmath.rect(o.step * (1 - 0.7 * abs(turn) / fastest), heading)
-        place = complex(min(max(place.real, -reach_x), reach_x), min(max(place.imag, -reach_y), reach_y))
-    places, headings = np.array(frames).T
-    sway_x, sway_y, sway_z = random.normal((n, 3), 0.02).T
-    return _Path(places + sway_x + 1j * sway_y, o.height + sway_z, headings.real, math.radians(o.pitch_deg))
+        yaw[k + 1] = yaw[k] + turn
+        moved = place[k] + cmath.rect(step * (1 - 0.7 * abs(turn) / fastest), yaw[k + 1])
+        place[k + 1] = complex(min(max(moved.real, -reach_x), reach_x), min(max(moved.imag, -reach_y), reach_y))
 
 
 def _manhattan(random: Stream, n: int, scene: Scene, o: options.ManhattanOptions) -> _Path:

@@ -16,8 +16,8 @@ from vgb_gen.simulate.matching import Edges
 from vgb_gen.simulate.noise import MAX_SIGMA_DIR, MAX_SIGMA_ROT, Measured
 from vgb_gen.simulate.params import GraphParams
 from vgb_gen.simulate.selection import BINS, keep_random
+from vgb_gen.simulate.sight import Visibility, list_points, point_set, toggle_points
 from vgb_gen.simulate.twoview import estimate_poses
-from vgb_gen.simulate.visibility import Visibility, list_points, point_set, toggle_points
 
 _EDGES_AT_A_TIME = 32  # their correspondences stay in the cache
 

@@ -11,7 +11,7 @@ from vgb_core.arrays import Array
 from vgb_core.compiled import inline, join_blocks, kernel, map_blocks
 from vgb_gen.simulate.layout import Cloud, Copies
 from vgb_gen.simulate.machine import count_bits
-from vgb_gen.simulate.visibility import Sight, Visibility, list_points, point_set
+from vgb_gen.simulate.sight import Sight, Visibility, list_points, point_set
 
 MIN_POINTS = 8  # of a copy, for a camera to count as seeing it
 
@@ -46,7 +46,8 @@ def find_views(cloud: Cloud, visibility: Visibility, confusable: bool) -> Views:
     def block(lo: int, hi: int) -> tuple[Array, Array]:
         room = np.minimum(visibility.n_visible[lo:hi] // MIN_POINTS, n_copies).sum()
         seen, slots = np.empty(room, np.uint32), np.zeros((room, words), np.uint64)
-        work = np.empty(visibility.n_visible[lo:hi].max(), np.int64), np.zeros(n_copies, np.int64)
+        points, met = np.empty((2, visibility.n_visible[lo:hi].max()), np.int64)
+        work = points, met, np.zeros(n_copies, np.int64)
         used = _find_views(visibility.sight, lo, repeated, copy, slot, *work, counts[lo + 1 : hi + 1], seen, slots)
         return seen[:used].copy(), slots[:used].copy()
 
@@ -130,6 +131,7 @@ def _find_views(
     copy: Array,
     slot: Array,
     points: Array,
+    met: Array,
     tally: Array,
     counts: Array,
     seen: Array,
@@ -138,15 +140,21 @@ def _find_views(
     """`tally` counts a copy's points, then holds minus one minus the row of its view, and is zero again at the end."""
     used = 0
     for c in range(len(counts)):
-        observed = points[: list_points(sight, first + c, repeated, points)]
-        for p in observed:
-            tally[copy[p]] += 1
-        for p in observed:
-            if tally[copy[p]] >= MIN_POINTS:
-                seen[used], tally[copy[p]] = copy[p], -1 - used
+        count, touched = list_points(sight, first + c, repeated, points), 0
+        for k in range(count):
+            p = np.uint64(points[k])
+            points[k] = np.int64(copy[p]) << 32 | slot[p]
+            met[np.uint64(touched)] = copy[p]
+            touched += tally[np.uint32(copy[p])] == 0
+            tally[np.uint32(copy[p])] += 1
+        for a in met[:touched]:
+            if tally[a] >= MIN_POINTS:
+                seen[used], tally[a] = a, -1 - used
                 used, counts[c] = used + 1, counts[c] + 1
-            if tally[copy[p]] < 0:
-                slots[-1 - tally[copy[p]], slot[p] >> 6] |= np.uint64(1) << np.uint64(slot[p] & 63)
-        for p in observed:
-            tally[copy[p]] = 0
+        for k in range(count):
+            view, place = -1 - tally[np.uint32(points[k] >> 32)], np.uint32(points[k])
+            if view >= 0:
+                slots[view, place >> 6] |= np.uint64(1) << np.uint64(place & 63)
+        for a in met[:touched]:
+            tally[a] = 0
     return used

@@ -103,8 +103,11 @@ def _match(
                 continue
             flat = np.conj(turn) * complex(axes[j, 0], axes[j, 1])
             angle = math.acos(min(max(dot(vec_at(axes, i), (flat.real, flat.imag, axes[j, 2])), -1.0), 1.0))
+            p *= math.exp(-((angle / theta0) ** 2) - scale_change)
+            if points * p + 6 * math.sqrt(points * p) + 8 < min_matches:  # a chance below one in a billion
+                continue
             draws = bits(bits(table, np.int64(i) << 32 | j), a << 32 | b)
-            matches = binomial(points, p * math.exp(-((angle / theta0) ** 2) - scale_change), uniform(draws, 0))
+            matches = binomial(points, p, uniform(draws, 0))
             if matches >= min_matches:
                 # Gumbel's trick: the largest of these falls to a pose with odds matches^sharpness.
                 bid = sharpness * math.log(matches) - math.log(-math.log(uniform(draws, 1))) if n_false else 0.0

@@ -18,7 +18,7 @@ from vgb_gen.simulate.lookalikes import symmetry
 from vgb_gen.simulate.matching import EDGE_BLOCK, Edges
 from vgb_gen.simulate.noise import MIN_SIGMA, Measured
 from vgb_gen.simulate.params import GraphParams
-from vgb_gen.simulate.visibility import Visibility
+from vgb_gen.simulate.sight import Visibility
 
 
 def node_arrays(params: GraphParams, cameras: Cameras, visibility: Visibility, kept: Array) -> dict[str, Array]:

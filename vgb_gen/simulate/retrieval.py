@@ -13,7 +13,7 @@ from vgb_gen.simulate.keyed import Stream, pair_keys
 from vgb_gen.simulate.lookalikes import Views, lookalike_counts
 from vgb_gen.simulate.params import MAX_VISIBLE, GraphParams
 from vgb_gen.simulate.selection import BINS, kth_smallest
-from vgb_gen.simulate.visibility import Visibility, covisible_counts
+from vgb_gen.simulate.sight import Visibility, covisible_counts
 
 ALL_PAIRS_UP_TO = 400  # cameras
 _SEQUENCE_NEIGHBOURS = 3

@@ -42,7 +42,7 @@ def kth_smallest(words: Array, count: Any, k: int, bins: Array) -> Any:
 def keep_random(items: Array, count: int, limit: int, salt: Array, word: Any, words: Array, bins: Array) -> int:
     """Move a random `limit` of the items to the front, in their order, and return how many there are.
 
-    An item's low 32 bits are a row of `salt`. That row and `word` alone decide its rank.
+    An item is a row of `salt`. That row and `word` alone decide its rank.
     """
     if count <= limit:
         return count

@@ -12,7 +12,7 @@ from vgb_gen.simulate.keyed import Key, Stream, bits, normal_quantiles, table_no
 from vgb_gen.simulate.layout import Cloud
 from vgb_gen.simulate.params import GraphParams
 from vgb_gen.simulate.selection import BINS
-from vgb_gen.simulate.visibility import Visibility, point_set, sample_points
+from vgb_gen.simulate.sight import Visibility, point_set, sample_points
 
 
 def track_arrays(

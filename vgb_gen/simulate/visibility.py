@@ -1,4 +1,4 @@
-"""Stage 3: the points that each camera observes, as sparse bit sets. The cost follows what the cameras see."""
+"""Stage 3: the points that each camera observes. The cost follows what the cameras see, not the scene's size."""
 
 import math
 from typing import Any, NamedTuple
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vgb_core.arrays import Array
-from vgb_core.compiled import inline, join_blocks, kernel, map_blocks
+from vgb_core.compiled import inline, join_blocks, kernel
 from vgb_core.geometry.so3 import quat_to_matrix
 from vgb_core.geometry.vectors import add, dot, norm, sub, vec_at
 from vgb_gen.simulate.boxes import CHUNK, STACK, BoxTree, build_tree, push_children
@@ -15,29 +15,12 @@ from vgb_gen.simulate.keyed import Stream, mix_words
 from vgb_gen.simulate.layout import Scene
 from vgb_gen.simulate.machine import count_bits, lowest_bit
 from vgb_gen.simulate.params import GraphParams
-from vgb_gen.simulate.selection import BINS, keep_random, kth_smallest
+from vgb_gen.simulate.selection import BINS, kth_smallest
+from vgb_gen.simulate.sight import Sight, Visibility, lucky_lanes, word_limit
 
 MIN_DEPTH = 0.2
 GRID_WIDTH, GRID_HEIGHT = 40, 30  # of the depth buffer
 _CELLS = GRID_WIDTH * GRID_HEIGHT
-
-
-class Sight(NamedTuple):
-    """Camera c observes, for k from start[c] up to start[c + 1], the lanes `mask[k]` of the chunk `chunk[k]`."""
-
-    start: Array
-    chunk: Array
-    mask: Array
-
-
-class Visibility(NamedTuple):
-    """From here on a point is known by its position in `tree`."""
-
-    tree: BoxTree
-    salt: Array  # a random word for each point, from which its draws for each camera or pair are made
-    sight: Sight
-    n_visible: Array  # (n,)
-    median_depth: Array  # (n,)
 
 
 def observe(params: GraphParams, scene: Scene, cameras: Cameras, seed: int) -> Visibility:
@@ -52,7 +35,7 @@ def observe(params: GraphParams, scene: Scene, cameras: Cameras, seed: int) -> V
     entries, n_visible, median_depth = np.zeros(n + 1, np.int64), np.zeros(n, np.int32), np.zeros(n, np.float32)
 
     def block(lo: int, hi: int) -> tuple[Array, Array]:
-        room, work = (hi - lo) * min(cap, len(tree.lanes)), _empty_work(len(tree.lanes))
+        room, work = (hi - lo) * min(cap + CHUNK, len(tree.lanes)), _empty_work(len(tree.lanes))
         chunk, mask = np.empty(room, np.uint32), np.empty(room, np.uint64)
         results = chunk, mask, entries[lo + 1 : hi + 1], n_visible[lo:hi], median_depth.view(np.uint32)[lo:hi]
         used = _observe(tree, salt, frames[lo:hi], words[lo:hi], limits, cap, work, *results)
@@ -60,97 +43,6 @@ def observe(params: GraphParams, scene: Scene, cameras: Cameras, seed: int) -> V
 
     chunk, mask = join_blocks(block, n, 512)
     return Visibility(tree, salt, Sight(np.cumsum(entries), chunk, mask), n_visible, median_depth.astype(float))
-
-
-def point_set(members: Array) -> Array:
-    """The dense bit set, one word for each chunk, of a boolean for each point."""
-    words = np.zeros(-(-len(members) // CHUNK) * 8, np.uint8)
-    words[: -(-len(members) // 8)] = np.packbits(members, bitorder="little")
-    return words.view(np.uint64)
-
-
-@inline
-def toggle_points(sight: Sight, camera: int, dense: Array) -> None:
-    """Put the camera's points into an empty dense bit set, or take them out again."""
-    for k in range(sight.start[camera], sight.start[camera + 1]):
-        dense[sight.chunk[np.uint64(k)]] ^= sight.mask[np.uint64(k)]
-
-
-@kernel
-def list_points(sight: Sight, camera: int, dense: Array, points: Array) -> int:
-    """Write down the points of the dense bit set that the camera observes, and return their number."""
-    count = 0
-    for k in range(sight.start[camera], sight.start[camera + 1]):
-        count = _list_lanes(sight.chunk[k], sight.mask[k] & dense[sight.chunk[k]], points, count)
-    return count
-
-
-@kernel
-def sample_points(
-    visibility: Visibility, camera: int, dense: Array, limit: int, word: Any, points: Array, words: Array, bins: Array
-) -> int:
-    """Like `list_points` followed by `keep_random`, but it first drops, 64 at a time, the points with no chance."""
-    sight, count = visibility.sight, 0
-    share = min((limit + 4 * math.sqrt(limit) + 4) / max(_count_points(sight, camera, dense), 1), 1.0)
-    for k in range(sight.start[camera], sight.start[camera + 1]):
-        mask = sight.mask[k] & dense[sight.chunk[k]]
-        if mask:
-            mask &= _lucky_lanes(visibility.salt, sight.chunk[k], word, share)
-            count = _list_lanes(sight.chunk[k], mask, points, count)
-    if count < limit and share < 1.0:  # four deviations of bad luck
-        count = list_points(sight, camera, dense, points)
-    return keep_random(points, count, limit, visibility.salt, word, words, bins)
-
-
-@inline
-def _list_lanes(chunk: int, mask: Any, points: Array, count: int) -> int:
-    while mask:
-        points[np.uint64(count)] = np.int64(chunk) * CHUNK + lowest_bit(mask)
-        mask &= mask - np.uint64(1)
-        count += 1
-    return count
-
-
-@inline
-def _count_points(sight: Sight, camera: int, dense: Array) -> int:
-    count = 0
-    for k in range(np.uint64(sight.start[camera]), np.uint64(sight.start[camera + 1])):
-        count += count_bits(sight.mask[k] & dense[sight.chunk[k]])
-    return count
-
-
-@inline
-def _lucky_lanes(salt: Array, chunk: int, word: Any, probability: float) -> Any:
-    limit, mask = np.uint32(probability * (2**32 - 1)), np.uint64(0)
-    for half in (0, 32):  # 32-bit masks let twice as many lanes into a vector
-        part = np.uint32(0)
-        for bit in range(32):
-            lucky = mix_words(salt[np.uint64(np.int64(chunk) * CHUNK + half + bit)], word) <= limit
-            part = np.uint32(part | np.uint32(np.uint32(lucky) << np.uint32(bit)))
-        mask |= np.uint64(part) << np.uint64(half)
-    return mask
-
-
-def covisible_counts(visibility: Visibility, i: Array, j: Array) -> Array:
-    """How many points both cameras of each pair observe. It is fastest with the pairs sorted by i."""
-    counts = np.empty(len(i), np.int32)
-
-    def block(lo: int, hi: int) -> None:
-        dense = np.zeros(len(visibility.tree.lanes), np.uint64)
-        _count_covisible(visibility.sight, i[lo:hi], j[lo:hi], dense, counts[lo:hi])
-
-    map_blocks(block, len(i), 100_000)
-    return counts
-
-
-@kernel
-def _count_covisible(sight: Sight, i: Array, j: Array, dense: Array, counts: Array) -> None:
-    for pair in range(len(i)):
-        if pair == 0 or i[pair] != i[pair - 1]:
-            toggle_points(sight, i[pair], dense)
-        counts[pair] = _count_points(sight, j[pair], dense)
-        if pair + 1 < len(i) and i[pair] != i[pair + 1]:
-            toggle_points(sight, i[pair], dense)
 
 
 class _Work(NamedTuple):
@@ -161,7 +53,7 @@ class _Work(NamedTuple):
     depth: Array
     cell: Array
     chunk: Array
-    items: Array  # a point in the low half and its depth in the high half
+    mask: Array
     words: Array
     bins: Array
 
@@ -169,7 +61,7 @@ class _Work(NamedTuple):
 def _empty_work(chunks: int) -> _Work:
     """Room for the whole scene: pages that are never touched cost nothing."""
     nearest, (depth, cell) = np.empty(_CELLS + CHUNK, np.uint32), np.empty((2, chunks, CHUNK), np.uint32)
-    lists = np.empty(chunks, np.int64), np.empty(chunks * CHUNK, np.int64), np.empty(chunks * CHUNK, np.uint32)
+    lists = np.empty(chunks, np.int64), np.empty(chunks, np.uint64), np.empty(chunks * CHUNK, np.uint32)
     return _Work(np.empty(STACK, np.int64), nearest, depth, cell, *lists, np.empty(BINS, np.int32))
 
 
@@ -246,9 +138,9 @@ def _project(tree: BoxTree, frames: Array, c: int, far: float, min_cosine: float
 
 
 @kernel
-def _list_detected(salt: Array, word: Any, found: int, depth_ratio: float, detection_prob: float, work: _Work) -> int:
-    """Fill the depth buffer, and list in `work.items` the points near its front that the detector finds."""
-    nearest, depth, cell, front, count = work.nearest, work.depth, work.cell, work.words, 0
+def _keep_nearest(found: int, depth_ratio: float, work: _Work) -> None:
+    """Fill the depth buffer, and mark in `work.mask` the points near its front."""
+    nearest, depth, cell, front = work.nearest, work.depth, work.cell, work.words
     for k in range(len(nearest)):
         nearest[k] = 0x7F000000
     for k in range(found):
@@ -257,17 +149,34 @@ def _list_detected(salt: Array, word: Any, found: int, depth_ratio: float, detec
     for k in range(found):
         for lane in range(CHUNK):
             front[lane] = nearest[cell[k, lane]]
-        first, mask = work.chunk[k] * CHUNK, np.uint64(0)
+        mask = np.uint64(0)
         for lane in range(CHUNK):
             in_front = _as_float(depth[k, lane]) <= _as_float(front[lane]) * np.float32(depth_ratio)
             mask |= np.uint64(in_front & (cell[k, lane] < _CELLS)) << np.uint64(lane)
-        mask &= _lucky_lanes(salt, work.chunk[k], word, detection_prob)
+        work.mask[k] = mask
+
+
+@kernel
+def _thin(salt: Array, word: Any, limit: Any, found: int, work: _Work) -> int:
+    """Keep the marked points whose random word is at most `limit`, and return their number."""
+    count = 0
+    for k in range(found):
+        work.mask[k] &= lucky_lanes(salt, work.chunk[k], word, limit)
+        count += count_bits(work.mask[k])
+    return count
+
+
+@kernel
+def _kth_marked(values: Array, rank: int, found: int, work: _Work) -> Any:
+    """The k-th smallest of the (chunks, 64) words, among the marked points."""
+    count = 0
+    for k in range(found):
+        mask = work.mask[k]
         while mask:
-            chosen = lowest_bit(mask)
-            work.items[np.uint64(count)] = np.int64(depth[k, chosen]) << 32 | first + chosen
+            work.words[np.uint64(count)] = values[k, lowest_bit(mask)]
             mask &= mask - np.uint64(1)
             count += 1
-    return count
+    return kth_smallest(work.words, count, rank, work.bins)
 
 
 @kernel
@@ -285,20 +194,22 @@ def _observe(
     n_visible: Array,
     median_depth: Array,
 ) -> int:
-    (far, min_cosine, depth_ratio, detection_prob), items, words, used = limits, work.items, work.words, 0
+    (far, min_cosine, depth_ratio, detection_prob), used = limits, 0
     for c in range(len(frames)):
         found = _project(tree, frames, c, far, min_cosine, work)
-        count = _list_detected(salt, camera_words[c, 0], found, depth_ratio, detection_prob, work)
-        count = n_visible[c] = keep_random(items, count, cap, salt, camera_words[c, 1], words, work.bins)
-        first, current, lanes = used, -1, np.uint64(0)
-        for k in range(count):
-            point, words[k] = items[k] & 0xFFFFFFFF, items[k] >> 32
-            if point >> 6 != current:
-                current, lanes, chunk[used] = point >> 6, np.uint64(0), point >> 6
-                used += 1
-            lanes |= np.uint64(1) << np.uint64(point & 63)
-            mask[np.uint64(used - 1)] = lanes
-        entries[c] = used - first
+        _keep_nearest(found, depth_ratio, work)
+        count = _thin(salt, camera_words[c, 0], word_limit(detection_prob), found, work)
+        if count > cap:
+            word, ranks = camera_words[c, 1], work.cell  # the cells are done with
+            for k in range(found):
+                first = np.uint64(work.chunk[k] * CHUNK)
+                for lane in range(CHUNK):
+                    ranks[k, lane] = mix_words(salt[first + np.uint64(lane)], word)
+            count = _thin(salt, word, _kth_marked(ranks, cap - 1, found, work), found, work)
         if count:
-            median_depth[c] = kth_smallest(words, count, count // 2, work.bins)
+            n_visible[c], median_depth[c] = count, _kth_marked(work.depth, count // 2, found, work)
+        for k in range(found):
+            if work.mask[k]:
+                chunk[used], mask[used] = work.chunk[k], work.mask[k]
+                used, entries[c] = used + 1, entries[c] + 1
     return used

@@ -18,7 +18,8 @@ from vgb_gen.simulate.params import GraphParams
 from vgb_gen.simulate.retrieval import nearest_neighbours, retrieve
 from vgb_gen.simulate.scenes import make_scene
 from vgb_gen.simulate.selection import BINS, kth_smallest
-from vgb_gen.simulate.visibility import covisible_counts, observe
+from vgb_gen.simulate.sight import covisible_counts
+from vgb_gen.simulate.visibility import observe
 
 
 def staged(given, seed=3):
