@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -18,3 +19,15 @@ def real_data():
     if "VGB_REAL_DATA" not in os.environ:
         pytest.skip("VGB_REAL_DATA does not name a folder of real public graphs")
     return Path(os.environ["VGB_REAL_DATA"])
+
+
+@pytest.fixture(scope="session")
+def code_blocks(checkout):
+    """The fenced blocks of one language in a page of the manual."""
+
+    def find(page, language="python"):
+        blocks = re.findall(f"```{language}\n(.*?)```", (checkout / page).read_text(encoding="utf-8"), re.DOTALL)
+        assert blocks, f"{page} has no {language} block"
+        return blocks
+
+    return find

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from pkgutil import resolve_name
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -30,7 +31,7 @@ app = App(
     result_action="return_value",
 )
 for position, command in enumerate(COMMANDS):
-    app.command(f"vgb_cli.{command}:{command}", name=command, sort_key=position)
+    app.command(resolve_name(f"vgb_cli.{command}:{command}"), sort_key=position)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
