@@ -1,7 +1,9 @@
 import errno
 import json
 import os
+import runpy
 import shutil
+import sys
 
 import pytest
 import yaml
@@ -267,3 +269,11 @@ def test_clean_removes_only_our_leftovers(vgb, built, folder, contents):
     assert vgb("clean", "--data", folder, "--dry-run")[1].split() == ours
     assert vgb("clean", "--data", folder)[1].split() == ours
     assert contents(folder).keys() - contents(built).keys() == set(theirs)
+
+
+def test_the_script_is_the_command_and_needs_no_arguments(checkout, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["generate.py", "--limit", "2"])
+    with pytest.raises(SystemExit, match="0"):
+        runpy.run_path(str(checkout / "scripts/generate.py"), run_name="__main__")
+    assert len(read_index("ViewGraphBench")) == 2 and "load_dataset" in capsys.readouterr().out

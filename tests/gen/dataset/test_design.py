@@ -175,10 +175,9 @@ def test_layout():
     }
 
 
-def test_the_examples_of_the_documentation(tmp_path, monkeypatch, inline):
+def test_the_examples_of_the_documentation(checkout, tmp_path, monkeypatch, inline):
     monkeypatch.chdir(tmp_path)
-    docs = Path(__file__).parents[3] / "docs"
-    text = "".join((docs / page).read_text("utf-8") for page in ("configuration.md", "building.md"))
+    text = "".join((checkout / "docs" / page).read_text("utf-8") for page in ("configuration.md", "building.md"))
     [config] = re.findall(r"```yaml\n(.*?)```", text, re.S)
     Path("mine.yaml").write_text(config)
     examples = [code for code in re.findall(r"```python\n(.*?)```", text, re.S) if "dask_jobqueue" not in code]

@@ -144,7 +144,7 @@ def test_a_name_stays_text_in_the_card(folder, tiny, inline):
 
 
 def test_the_card_shows_results_and_keeps_what_people_wrote(vgb, folder):
-    for name, text in {"benchmarks/leaderboard.md": "# Rotation\n| best |", "figures/a b.png": ""}.items():
+    for name, text in {"benchmarks/leaderboard.md": "# Title\n## Rotation\n| best |", "figures/a b.png": ""}.items():
         (folder / name).parent.mkdir()
         (folder / name).write_text(text)
     (folder / "README.md").write_text("my own card")
@@ -153,7 +153,10 @@ def test_the_card_shows_results_and_keeps_what_people_wrote(vgb, folder):
         card.write("my notes")
     assert vgb("card", "--data", folder)[0] == 0
     card = (folder / "README.md").read_text()
-    assert all(part in card for part in ("### Rotation\n| best |", "(figures/a%20b.png)", 'source = "me/mine"'))
+    assert all(
+        part in card
+        for part in ("## Leaderboard\n\n### Rotation\n| best |", "(figures/a%20b.png)", 'source = "me/mine"')
+    )
     assert card.endswith("-->\nmy notes") and (folder / "README.old-1.md").read_text() == "my own card"
     assert vgb("card", "--data", folder, "--repo-id", 'x/"y')[0] == 2
 

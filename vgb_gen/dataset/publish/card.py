@@ -124,7 +124,7 @@ def _card_text(folder: Path, repo_id: str | None) -> str:
         loadable=loadable,
         example=(example, *hub_configs([example])[example]) if example else None,
         arrays=markdown_table(),
-        leaderboard=re.sub(r"^(#+ )", r"##\1", _read(folder / "benchmarks" / "leaderboard.md"), flags=re.M).strip(),
+        leaderboard=_as_section(_read(folder / "benchmarks" / "leaderboard.md")),
         figures=sorted(folder.glob("figures/*.png")),
     )
 
@@ -176,6 +176,11 @@ def _split_rows(index: "pd.DataFrame", info: dict[str, Any]) -> dict[str, dict[s
             "error": graphs["inlier_err_rot_deg_median"].astype(float).median(),
         }
     return rows
+
+
+def _as_section(page: str) -> str:
+    """A Markdown page without its title, and with its other headings one level down."""
+    return re.sub(r"^#+ ", r"#\g<0>", re.sub(r"\A# .*", "", page), flags=re.MULTILINE).strip()
 
 
 def _as_text(value: object) -> str:
