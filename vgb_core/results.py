@@ -12,6 +12,8 @@ class Poses:
     R_wc: Array  # (n, 3, 3) world-to-camera rotations
     centers: Array | None = None  # (n, 3); None after rotation averaging
     component: Array | None = None  # (n,); None means that all cameras share one gauge
+    determined: Array | None = None  # (n,) False where the measurements leave a centre free; None if not examined
+    iterations: int | None = None  # the steps that a pose-graph solver took
 
 
 @dataclass(frozen=True, eq=False)

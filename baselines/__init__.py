@@ -1,0 +1,110 @@
+"""Solvers for the global stage of Structure-from-Motion. They see `Measurements`, and never the truth.
+
+Every function takes a `method` from `METHODS`. `scores` is a prior on which edges are wrong, and `start` skips the
+search and only refines those poses, in their gauge; the classical methods take neither.
+"""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import Any
+
+from baselines.solving.subgraph import score_edges, solve_poses
+from vgb_core import EdgeScores, InputError, Measurements, MissingArrayError, Poses
+from vgb_core.arrays import Array
+from vgb_core.errors import unknown_name
+
+METHODS: dict[str, dict[str, str]] = {
+    "rotation": {
+        "robust": "baselines.rotation.robust:robust",
+        "spanning_tree": "baselines.rotation.spanning_tree:spanning_tree",
+        "chordal_l2": "baselines.rotation.chordal:chordal_l2",
+        "chordal_l2+irls_cauchy": "baselines.rotation.chordal:chordal_irls",
+        "l1_irls": "baselines.rotation.l1_irls:l1_irls",
+        "l1_irls_info": "baselines.rotation.l1_irls:l1_irls_info",
+    },
+    "translation": {
+        "robust": "baselines.translation.robust:robust",
+        "linear_cross": "baselines.translation.linear_cross:linear_cross",
+        "lud": "baselines.translation.lud:lud",
+    },
+    "pgo": {
+        "robust": "baselines.pgo.robust:robust",
+        "chain_init": "baselines.pgo.chain:chain_init",
+        "lm_l2": "baselines.pgo.levenberg_marquardt:lm_l2",
+        "lm_huber": "baselines.pgo.levenberg_marquardt:lm_huber",
+        "lm_cauchy": "baselines.pgo.levenberg_marquardt:lm_cauchy",
+        "lm_cauchy@rotavg_init": "baselines.pgo.levenberg_marquardt:lm_cauchy_from_averaging",
+    },
+    "outlier": {
+        "robust": "baselines.outliers.robust:robust",
+        "cycle_consistency": "baselines.outliers.cycle_consistency:cycle_consistency",
+        "rot_residual@l1_irls": "baselines.outliers.residuals:rotation_residual",
+        "dir_residual@lud": "baselines.outliers.residuals:direction_residual",
+    },
+    "tracks": {
+        "global_positioning": "baselines.tracks.global_positioning:global_positioning",
+    },
+}
+
+
+def average_rotations(
+    measurements: Measurements, method: str = "robust", *, scores: EdgeScores | None = None, start: Poses | None = None
+) -> Poses:
+    """World-to-camera rotations from the relative ones."""
+    solver = _solver("rotation", method, scores=scores, start=start)
+    return solve_poses(measurements, solver, with_centers=False, scores=scores, start=start)
+
+
+def average_translations(
+    measurements: Measurements,
+    rotations: Poses | Array,
+    method: str = "robust",
+    *,
+    scores: EdgeScores | None = None,
+    start: Poses | None = None,
+) -> Poses:
+    """Camera centres, up to a similarity, from the edges' directions and the given rotations."""
+    solver = _solver("translation", method, scores=scores, start=start)
+    return solve_poses(measurements, solver, with_centers=True, rotations=rotations, scores=scores, start=start)
+
+
+def optimize_poses(
+    measurements: Measurements, method: str = "robust", *, scores: EdgeScores | None = None, start: Poses | None = None
+) -> Poses:
+    """Poses, up to a rigid motion, from `graph.measurements(metric=True)`."""
+    _require(measurements, "edge_t_meas", "metric")
+    solver = _solver("pgo", method, scores=scores, start=start)
+    return solve_poses(measurements, solver, with_centers=True, scores=scores, start=start)
+
+
+def detect_outliers(
+    measurements: Measurements, method: str = "robust", *, scores: EdgeScores | None = None
+) -> EdgeScores:
+    """How likely each edge is wrong."""
+    return score_edges(measurements, _solver("outlier", method, scores=scores), scores)
+
+
+def global_positioning(
+    measurements: Measurements,
+    rotations: Poses | Array,
+    method: str = "global_positioning",
+    *,
+    start: Poses | None = None,
+) -> Poses:
+    """Camera centres, up to a similarity, from the rays of `graph.measurements(tracks=True)`."""
+    _require(measurements, "obs_xy", "tracks")
+    return solve_poses(measurements, _solver("tracks", method), with_centers=True, rotations=rotations, start=start)
+
+
+def _solver(task: str, method: str, **options: object) -> Callable[..., Any]:
+    if method not in METHODS[task]:
+        raise InputError(unknown_name(f"{task} method", method, METHODS[task]))
+    given = [name for name, value in options.items() if value is not None]
+    if given and method != "robust":
+        raise InputError(f"{method} takes no {' or '.join(given)}; only method='robust' does")
+    return resolve_name(METHODS[task][method])
+
+
+def _require(measurements: Measurements, name: str, flag: str) -> None:
+    if name not in measurements:
+        raise MissingArrayError(f"{name} is needed: pass graph.measurements({flag}=True), of a graph that has it")

@@ -1,0 +1,1 @@
+"""Outlier detection. A detector takes a connected `Subgraph` and returns `EdgeScores`."""

@@ -1,0 +1,1 @@
+"""Pose-graph optimisation. A solver takes a connected `Subgraph` and returns an `Estimate`."""

@@ -1,0 +1,85 @@
+"""The default pose-graph optimisation."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from baselines.pgo.fit import NoiseModel, pose_fit
+from baselines.pgo.levenberg_marquardt import stated_noise
+from baselines.pgo.residuals import polar_residuals
+from baselines.rotation.robust import TOLERATED_ANGLE
+from baselines.rotation.robust import robust as robust_rotations
+from baselines.solving.kernels import fit_noise
+from baselines.solving.minimize import minimize
+from baselines.solving.subgraph import Estimate, Subgraph, row_norms
+from baselines.translation.directions import world_directions
+from baselines.translation.fit import TOLERATED_DIRECTION, Baselines, refine_centers
+from baselines.translation.robust import direction_sigmas
+from baselines.translation.search import search_centers
+from vgb_core.arrays import Array
+from vgb_core.geometry.connectivity import components, degrees
+
+Judge = Callable[[Array], tuple[Array, Array]]  # errors -> their weights, and how well each translation fits
+
+_MAX_STEPS = 30
+_TOLERATED_SIGMAS = 10.0
+_GAUSSIAN_MEDIANS = np.array([[1.386], [0.455], [2.366]])  # of a squared error in two, one and three dimensions
+
+
+def robust(graph: Subgraph, start: Estimate | None = None) -> Estimate:
+    """Robust rotations, a search for the centres, and then both together under Student-t likelihoods.
+
+    A translation from two views is precise across its direction and poor along it. So where `edge_sigma_dir` says how
+    precise, its direction and its log length are separate measurements. Otherwise `edge_info` or the sigmas hold.
+    """
+    polar = "edge_sigma_dir" in graph and "edge_info" not in graph and bool(graph["edge_t_meas"].any(axis=1).all())
+    q_wc = (start or robust_rotations(graph)).q_wc
+    known = _measured_baselines(graph, q_wc, polar)
+    if start is None:
+        found, trust = search_centers(graph, q_wc, known)
+        start = Estimate(q_wc, refine_centers(known, found.state, trust, 2, 1e-2).state)  # cheaper than joint steps
+        del found
+    model, judge = _polar_model(graph, known) if polar else _stated_model(graph)
+    fit, steps = minimize(pose_fit(graph, model, start), lambda errors: judge(errors)[0], _MAX_STEPS, 3e-3, bold=True)
+    return fit.state._replace(determined=_anchored(graph, judge(fit.errors)[1] > 0.5), iterations=steps)
+
+
+def _measured_baselines(graph: Subgraph, q_wc: Array, polar: bool) -> Baselines:
+    lengths = row_norms(graph["edge_t_meas"])
+    lengths = np.maximum(lengths, 1e-3 * (lengths.mean() or 1e-9))
+    sigma = length_sigma = graph.likely_sigmas("edge_sigma_trans") / lengths
+    if polar:  # `sigma_trans` is the root mean square over the three axes
+        sigma = direction_sigmas(graph)
+        length_sigma = np.sqrt(np.maximum(3.0 * length_sigma**2 - 2.0 * graph.sigmas("edge_sigma_dir") ** 2, sigma**2))
+    return Baselines(graph, world_directions(graph, q_wc), sigma, lengths, length_sigma)
+
+
+def _polar_model(graph: Subgraph, known: Baselines) -> tuple[NoiseModel, Judge]:
+    """A wrong rotation leaves the edge's translation in use, and the other way round."""
+    sigma_rot, sigma_dir = graph.likely_sigmas("edge_sigma_rot"), graph.sigmas("edge_sigma_dir")
+
+    def judge(errors: Array) -> tuple[Array, Array]:
+        direction = fit_noise(errors[0], sigma_dir, 2, 1.5 * graph.n)
+        fits = direction.agreement(errors[0], TOLERATED_DIRECTION) * known.length_agreement(errors)
+        length = fit_noise(errors[1], known.length_sigma, 1, among=fits > 0.5)._replace(width=6.0)  # four sigmas
+        rotation = fit_noise(errors[2], sigma_rot, 3, graph.n - 1)
+        weights = np.stack([noise.weights(e) for noise, e in zip((direction, length, rotation), errors, strict=True)])
+        return _GAUSSIAN_MEDIANS * weights * [fits, fits, rotation.agreement(errors[2], TOLERATED_ANGLE)], fits
+
+    return NoiseModel(polar_residuals, graph["edge_t_meas"], None, (0, 0, 0, 1, 2, 2, 2)), judge
+
+
+def _stated_model(graph: Subgraph) -> tuple[NoiseModel, Judge]:
+    def judge(errors: Array) -> tuple[Array, Array]:
+        noise = fit_noise(errors[0], np.ones(graph.m), 6, graph.n - 1)
+        fits = noise.agreement(errors[0], _TOLERATED_SIGMAS)
+        return noise.weights(errors) * fits, fits
+
+    return stated_noise(graph), judge
+
+
+def _anchored(graph: Subgraph, fits: Array) -> Array:
+    """The largest part that fitting edges join, less each camera that follows one edge against all its others."""
+    i, j = graph.i[fits], graph.j[fits]
+    confirmed = degrees(graph.n, i, j) >= np.minimum(degrees(graph.n, graph.i, graph.j), 2)
+    return confirmed & (components(graph.n, i, j) == 0)

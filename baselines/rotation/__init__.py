@@ -1,0 +1,1 @@
+"""Rotation averaging. A solver takes a connected `Subgraph` and returns an `Estimate`."""

@@ -1,0 +1,140 @@
+"""What can be said about each edge before any camera is placed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from baselines.solving.kernels import fit_noise
+from baselines.solving.subgraph import Subgraph
+from vgb_core.arrays import Array
+from vgb_core.compiled import kernel
+from vgb_core.geometry.triangles import Triangles, edge_triangles
+from vgb_core.geometry.vectors import add, cross, dot, norm, scale, vec_at
+
+_TRIANGLES = 8  # on each edge
+_ROUNDS = 3
+_PRIOR = 0.7  # that an edge is right
+_SURE = 0.99
+_MAX_RATIO = 1000.0  # for one triangle: real wrong edges are often nearly right, and not uniformly random
+_MAX_TURN = 0.25  # 60 degrees; the trend of the match counts is not followed further
+
+
+class Evidence(NamedTuple):
+    belief: Array  # (m,) the probability that the edge is no random error
+    sure: Array  # (m,) where its triangles confirm that
+    surplus: Array  # (m,) of matches over what is usual for such a pair, times the caller's prior; a logarithm
+    strength: Array  # (m,) an order of the edges: the sure ones by surplus, and then the others
+    noise: float  # the typical misfit of a triangle, in sigmas
+
+
+def rotation_evidence(graph: Subgraph, sigma: Array, plausibility: Array) -> Evidence:
+    triangles = _find_triangles(graph)
+    misfit, sharpness = _close_rotations(triangles.count, triangles.legs, triangles.closure, sigma**2)
+    evidence = _weigh(graph, triangles, misfit, sharpness, 3, plausibility)
+    doubt = np.where(evidence.sure, 0.0, _angle_log_odds(graph.turn, evidence.belief))
+    return evidence._replace(strength=evidence.strength + doubt)
+
+
+def direction_evidence(graph: Subgraph, directions: Array, sigma: Array, plausibility: Array) -> Evidence:
+    triangles = _find_triangles(graph)
+    misfit, sharpness = _close_directions(triangles.count, triangles.legs, graph.i, graph.j, directions, sigma**2)
+    return _weigh(graph, triangles, misfit, sharpness, 1, plausibility)
+
+
+def _find_triangles(graph: Subgraph) -> Triangles:
+    return edge_triangles(graph.n, graph.i, graph.j, graph.q_ij, _TRIANGLES)
+
+
+def _weigh(
+    graph: Subgraph, triangles: Triangles, misfit: Array, sharpness: Array, dimensions: int, plausibility: Array
+) -> Evidence:
+    """Belief propagation. `sharpness` is how much likelier a perfect closure is for a right edge than a random one.
+
+    A triangle speaks about an edge only as far as its other two edges are believed, so a right edge among wrong ones
+    keeps its prior. The noise comes from the triangles, so the sigmas need to be right only up to a common factor.
+    """
+    first = misfit[triangles.count > 0, 0].astype(float)
+    noise = float(fit_noise(first, np.ones(1), dimensions).typical[0]) if len(first) else 1.0
+    ratio = _likelihood_ratios(misfit, sharpness, noise, noise**-dimensions)
+    prior = _PRIOR * np.maximum(plausibility, 1e-6)
+    odds = prior_odds = prior / (1.0 - prior)
+    for _ in range(_ROUNDS):
+        odds = prior_odds * _support(triangles.count, triangles.legs, ratio, odds / (1.0 + odds))
+    belief = np.minimum(odds / (1.0 + odds), 2.0 * prior / _PRIOR)  # wrong edges can close triangles with each other
+    sure = belief > _SURE
+    surplus = _match_surplus(graph, sure) + np.log(prior)
+    tie_break = 1e-3 * np.log(odds) - 1e-6 * graph.turn
+    return Evidence(belief, sure, surplus, surplus + np.where(sure, 0.0, np.log(belief) - 100.0) + tie_break, noise)
+
+
+def _angle_log_odds(turn: Array, belief: Array) -> Array:
+    """Cameras that match look the same way, while the `turn` of a random rotation is uniform. At most 0."""
+    usual = np.average(turn, weights=belief) + 1e-6
+    return np.log(np.exp(-turn / usual) + 0.05 * usual)
+
+
+def _match_surplus(graph: Subgraph, sure: Array) -> Array:
+    """The log share of features matched, less its decline with the viewing angle among this graph's best edges.
+
+    Two views of look-alike structure match only in part, so their edge falls short of a true one at the same angle.
+    """
+    share, turn = np.log(graph.matches / graph.features), np.minimum(graph.turn, _MAX_TURN)
+    slope, surplus = 0.0, np.zeros(graph.m)
+    for _ in range(6 if sure.any() else 0):  # an expectile regression: the line along the top of the cloud
+        weights = sure * np.where(surplus >= 0, 1.0, 0.01)
+        x, y = (values - np.average(values, weights=weights) for values in (turn, share))
+        slope = min(0.0, np.sum(weights * x * y) / (np.sum(weights * x * x) + 1e-6 * weights.sum()))
+        surplus = y - slope * x
+    return share - slope * turn * sure  # the angle of a doubtful edge may be random
+
+
+@kernel
+def _likelihood_ratios(misfit: Array, sharpness: Array, noise: float, sharpening: float) -> Array:
+    ratio = np.empty(misfit.shape, np.float32)
+    for e in range(misfit.shape[0]):
+        for t in range(misfit.shape[1]):
+            falloff = 1.0 + (0.3 / noise * misfit[e, t]) ** 2
+            ratio[e, t] = min(sharpness[e, t] * sharpening, _MAX_RATIO) / falloff**4
+    return ratio
+
+
+@kernel
+def _support(count: Array, legs: Array, ratio: Array, belief: Array) -> Array:
+    support = np.ones(len(count))
+    for e in range(len(count)):
+        for t in range(count[e]):
+            legs_right = 0.9 * belief[legs[e, t, 0]] * belief[legs[e, t, 1]]
+            support[e] *= 1.0 + legs_right * (ratio[e, t] - 1.0)
+    return support
+
+
+@kernel
+def _close_rotations(count: Array, legs: Array, closure: Array, variance: Array) -> tuple[Array, Array]:
+    misfit, sharpness = np.zeros(closure.shape, np.float32), np.zeros(closure.shape, np.float32)
+    for e in range(len(count)):
+        for t in range(count[e]):
+            precision = 1.0 / np.sqrt(variance[e] + variance[legs[e, t, 0]] + variance[legs[e, t, 1]])
+            misfit[e, t], sharpness[e, t] = closure[e, t] * precision, 5.0 * precision**3
+    return misfit, sharpness
+
+
+@kernel
+def _close_directions(
+    count: Array, legs: Array, i: Array, j: Array, directions: Array, variance: Array
+) -> tuple[Array, Array]:
+    """Three directions close if they lie in a plane, and sum to zero with the lengths that the law of sines gives."""
+    misfit, sharpness = np.zeros(legs.shape[:2], np.float32), np.zeros(legs.shape[:2], np.float32)
+    for e in range(len(count)):
+        a = vec_at(directions, e)
+        for t in range(count[e]):
+            at_i, at_j = legs[e, t, 0], legs[e, t, 1]
+            b = scale(vec_at(directions, at_j), 1.0 - 2.0 * (i[at_j] != j[e]))
+            c = scale(vec_at(directions, at_i), 1.0 - 2.0 * (i[at_i] == i[e]))
+            normal = cross(b, c)
+            side_a, side_b, side_c = norm(normal), norm(cross(c, a)), norm(cross(a, b))
+            gap = add(add(scale(a, side_a), scale(b, side_b)), scale(c, side_c))
+            total = variance[e] + variance[at_j] + variance[at_i]
+            spread = side_a**2 * variance[e] + side_b**2 * variance[at_j] + side_c**2 * variance[at_i] + total**2
+            misfit[e, t] = np.sqrt(dot(a, normal) ** 2 / spread + 0.25 * dot(gap, gap) / total)
+            sharpness[e, t] = (abs(1.0 + dot(b, c)) + side_a) / np.sqrt(spread)
+    return misfit, sharpness

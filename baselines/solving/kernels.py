@@ -1,0 +1,92 @@
+"""Robust kernels, each as the weight `rho'(e) / e` that it gives an error of size e: fixed ones, and a fitted one."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from vgb_core.arrays import Array
+
+Kernel = Callable[[Array], Array]
+
+_REJECTED_MEDIANS = 10.0  # an error this many times the typical one counts as wrong
+_WIDEST = 3.0  # medians; a Cauchy kernel this wide loses about 1 % of accuracy on Gaussian noise
+_GENTLE = 2.0
+_DEGREES_OF_FREEDOM = np.array([30, 10, 5, 3, 2, 1.5, 1, 0.7, 0.5, 0.3])
+_SUSPECT_SPREAD = 3.0  # of the median over the lowest eighth, which is near 2 if the sigmas are right
+_LEAST_ERROR = 1e-12
+
+
+def squared(errors: Array) -> Array:
+    return np.ones_like(errors)
+
+
+def huber(width: float) -> Kernel:
+    """Squared within the width and linear beyond. With a tiny width it is the L1 norm."""
+    return lambda errors: width / np.maximum(errors, width)
+
+
+def cauchy(width: float) -> Kernel:
+    return lambda errors: 1.0 / (1.0 + (errors / width) ** 2)
+
+
+class Noise(NamedTuple):
+    """The errors of right edges, as a Student-t distribution."""
+
+    typical: Array  # (m,) each edge's median error
+    width: float  # of the Cauchy kernel that is this distribution's likelihood, in medians
+    reach: float  # the error that one right edge in a thousand exceeds, in medians
+
+    def weights(self, errors: Array) -> Array:
+        """The Cauchy kernel, over the variance."""
+        return 1.0 / (self.typical**2 + (errors / self.width) ** 2)
+
+    def gentle_weights(self, errors: Array) -> Array:
+        """The same at a fixed, generous width, for errors that are not yet just noise."""
+        return self._replace(width=_GENTLE).weights(errors)
+
+    def agreement(self, errors: Array, tolerated: float) -> Array:
+        """`within` the errors that are plainly wrong, but never stricter than `tolerated`."""
+        return within(errors, np.maximum(_REJECTED_MEDIANS * self.typical, tolerated))
+
+
+def within(errors: Array, limit: Array | float) -> Array:
+    """A smooth step from 1 to 0 at the limit. As a factor on a kernel, it takes all pull from wrong edges."""
+    return 1.0 / (1.0 + np.square(np.square(errors / limit)))
+
+
+def fit_noise(errors: Array, sigma: Array, dimensions: int, fitted: float = 0.0, among: Array | None = None) -> Noise:
+    """The distribution that has the same lowest eighth and median as the right edges' `errors / sigma`.
+
+    Up to three quarters of the edges may be wrong. The `fitted` smallest errors are left out, since the unknowns
+    could make that many zero. The fewer edges there are for each of those, the wider the kernel stays: a narrow one
+    would lock a camera to a single edge. Sigmas that explain the errors worse than none at all are ignored.
+    `among` selects the edges to look at.
+    """
+    chosen = among if among is not None and among.any() else ...
+    scaled = (errors / sigma)[chosen]
+    low, middle = _eighth_and_median(scaled, int(fitted))
+    if middle > _SUSPECT_SPREAD * low:
+        plain_low, plain_middle = _eighth_and_median(errors[chosen], int(fitted))
+        if middle / low > 1.5 * plain_middle / plain_low:
+            low, middle, sigma = plain_low, plain_middle, np.ones_like(sigma)
+    spread, widths, reaches = _student_shapes(dimensions)
+    width = np.clip(np.interp(middle / low, spread, widths), 2.0 * np.sqrt(fitted / len(scaled)), _WIDEST)
+    return Noise(np.maximum(middle * sigma, _LEAST_ERROR), width, float(np.interp(middle / low, spread, reaches)))
+
+
+def _eighth_and_median(errors: Array, left_out: int) -> tuple[float, float]:
+    spare = np.sort(errors)[min(left_out, len(errors) - 1) :] + 1e-100
+    right = spare[: np.searchsorted(spare, 20.0 * spare[len(spare) // 8], "right")]
+    return right[len(right) // 8], right[len(right) // 2]
+
+
+@cache
+def _student_shapes(dimensions: int) -> tuple[Array, Array, Array]:
+    """From light tails to heavy: the median over the lowest eighth, and the `width` and `reach` of `Noise`."""
+    from scipy.special import betaincinv
+
+    rest = betaincinv(_DEGREES_OF_FREEDOM / 2, dimensions / 2, [[7 / 8], [1 / 2], [1e-3]])
+    low, middle, high = np.sqrt(1.0 / rest - 1.0)  # in units of the kernel's width
+    return middle / low, 1.0 / middle, high / middle

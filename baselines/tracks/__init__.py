@@ -1,0 +1,1 @@
+"""Positions from feature tracks. A solver takes a connected `Subgraph` and its rotations."""

@@ -1,0 +1,76 @@
+"""What the translation methods share: directions in the world, and the motions that leave them as they are."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from baselines.solving.blocks import Pattern, laplacian, net_force
+from baselines.solving.linear import LinearSolver
+from baselines.solving.minimize import median
+from baselines.solving.multilevel import Motions
+from baselines.solving.subgraph import Estimate, Subgraph, row_norms
+from vgb_core.arrays import Array
+from vgb_core.compiled import kernel
+from vgb_core.geometry.connectivity import degrees
+from vgb_core.geometry.quaternions import conjugate, quat_at, rotate
+from vgb_core.geometry.vectors import put_vec, scale, vec_at
+
+
+def world_directions(graph: Subgraph, q_wc: Array) -> Array:
+    """(m, 3) unit vectors from camera i to camera j: `-R_j^T tdir`, which does not need the edge's own rotation."""
+    return _to_world(graph.j, graph.tdir, q_wc)
+
+
+def baselines_of(pattern: Pattern, centers: Array) -> Array:
+    return centers.take(pattern.j, axis=0) - centers.take(pattern.i, axis=0)
+
+
+def shifts_and_scalings(centers: Array) -> Motions:
+    def at_offset(offsets: Array) -> Array:
+        felt = np.tile(np.eye(4), (len(offsets), 1, 1))
+        felt[:, :3, 3] = offsets
+        return felt
+
+    return Motions(centers, at_offset)
+
+
+def spring_step(pattern: Pattern, centers: Array, axis: Array, across: Array, along: Array, force: Array) -> Array:
+    """Where the centres come to rest, if each edge is a spring that is stiff `across` and `along` its unit axis."""
+    solver = LinearSolver(laplacian(pattern, spring_blocks(axis, across, along)), shifts_and_scalings(centers))
+    return centers + solver.solve(net_force(pattern, force))
+
+
+def without_leaves(graph: Subgraph, q_wc: Array, solver: Callable[[Subgraph, Array], Array]) -> Estimate:
+    """Run `solver(core, directions)` without the cameras of degree one, and put those back at the median baseline."""
+    directions = world_directions(graph, q_wc)
+    is_leaf = degrees(graph.n, graph.i, graph.j) == 1
+    is_leaf[is_leaf.argmin()] = False  # of just two cameras, one stays
+    inner = ~(is_leaf[graph.i] | is_leaf[graph.j])
+    centers, length = np.zeros((graph.n, 3)), 1.0
+    if inner.any():
+        core = graph.part(np.flatnonzero(~is_leaf), np.flatnonzero(inner)) if is_leaf.any() else graph
+        centers[~is_leaf] = solver(core, directions[inner])
+        length = median(row_norms(baselines_of(graph, centers)[inner]))
+    for leaf, other, sign in ((graph.j, graph.i, 1.0), (graph.i, graph.j, -1.0)):
+        edges = is_leaf[leaf]
+        centers[leaf[edges]] = centers[other[edges]] + sign * length * directions[edges]
+    return Estimate(q_wc, centers)
+
+
+@kernel
+def spring_blocks(axis: Array, across: Array, along: Array) -> Array:
+    blocks = np.empty((len(axis), 3, 3))
+    for e in range(len(axis)):
+        for row in range(3):
+            for column in range(3):
+                blocks[e, row, column] = (along[e] - across[e]) * axis[e, row] * axis[e, column]
+            blocks[e, row, row] += across[e]
+    return blocks
+
+
+@kernel
+def _to_world(j: Array, tdir: Array, q_wc: Array) -> Array:
+    directions = np.empty((len(j), 3))
+    for e in range(len(j)):
+        put_vec(directions, e, scale(rotate(conjugate(quat_at(q_wc, j[e])), vec_at(tdir, e)), -1.0))
+    return directions

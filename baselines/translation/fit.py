@@ -1,0 +1,107 @@
+"""Fitting centres to baselines that are known precisely in direction, and roughly or hardly at all in length."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from baselines.solving.blocks import Pattern
+from baselines.solving.kernels import Noise, fit_noise, within
+from baselines.solving.minimize import Fit, median, minimize
+from baselines.solving.subgraph import row_norms, unit_rows
+from baselines.translation.directions import baselines_of, spring_step
+from vgb_core.arrays import Array
+
+TOLERATED_DIRECTION = 0.02  # radians; a smaller error is never rejected outright
+VAGUE_LENGTH = 1.5  # the sigma of a log length that is only a guess
+
+_REJECTED_LENGTH_SIGMAS = 6.0
+_BLURS = (0.2, 0.05, 0.02)  # radians
+_LOOSEST_SPRING = 0.4  # of the length; looser springs let least squares shrink the noisy parts of a graph
+_NEARNESS = 0.02  # what a wrong edge keeps of its say in the length, so that a lost camera does not fly off
+
+
+@dataclass(frozen=True, eq=False)
+class Baselines:
+    """What is known about each `C_j - C_i`."""
+
+    pattern: Pattern
+    directions: Array  # (m, 3) in the world; zero where there is none
+    sigma: Array  # (m,) of a direction, up to a common factor
+    lengths: Array  # (m,)
+    length_sigma: Array  # (m,) of the logarithm
+
+    def subset(self, edges: Array) -> "Baselines":
+        pattern = Pattern(self.pattern.n, self.pattern.i[edges], self.pattern.j[edges])
+        return Baselines(pattern, *(a[edges] for a in (self.directions, self.sigma, self.lengths, self.length_sigma)))
+
+    def noise(self, errors: Array, among: Array | None = None) -> Noise:
+        """Of the directions, from the errors of a `polar_fit`."""
+        return fit_noise(errors[0], self.sigma, 2, 1.5 * self.pattern.n, among)
+
+    def length_agreement(self, errors: Array) -> Array:
+        return within(errors[1], np.maximum(_REJECTED_LENGTH_SIGMAS * self.length_sigma, 0.1))
+
+    def agreement(self, errors: Array) -> Array:
+        """From 1 for an edge that fits to 0 for one that is plainly wrong."""
+        return self.noise(errors).agreement(errors[0], TOLERATED_DIRECTION) * self.length_agreement(errors)
+
+
+def linear_centers(known: Baselines, trust: Array, noise: float) -> Array:
+    """Centres without a start: least squares across and along the measured directions, sharpened in a few rounds.
+
+    Each round blurs the directions less, and weighs each edge by the length and the angle that the last one gave it.
+    """
+    pattern, directions = known.pattern, known.directions
+    centers, baselines = np.zeros((pattern.n, 3)), np.zeros_like(directions)
+    lengths, sines = known.lengths, np.zeros(len(directions))
+    for blur in _BLURS:
+        variance = (noise * known.sigma) ** 2 + blur**2
+        weights = (trust + 1e-6) / ((1.0 + sines**2 / variance) * lengths) ** 2
+        across, along = weights / variance, weights / (np.minimum(known.length_sigma, _LOOSEST_SPRING) ** 2 + blur**2)
+        ahead = np.einsum("ek,ek->e", baselines, directions)
+        force = (across * ahead + along * (known.lengths - ahead))[:, None] * directions - across[:, None] * baselines
+        centers = spring_step(pattern, centers, directions, across, along, force)
+        centers /= median(row_norms(baselines_of(pattern, centers)) / known.lengths) or 1.0  # least squares shrinks
+        baselines = baselines_of(pattern, centers)
+        sines = row_norms(np.cross(unit_rows(baselines), directions))
+        lengths = np.hypot(row_norms(baselines), 0.2 * known.lengths)
+    return centers
+
+
+def refine_centers(
+    known: Baselines, centers: Array, trust: Array, max_steps: int, tolerance: float, *, reject: bool = True
+) -> Fit[Array]:
+    """Maximise a Student-t likelihood of the angles that is fitted to them, with a Gaussian one of the log lengths.
+
+    Unless told to `reject`, every edge keeps some pull, as those must that close a long loop.
+    """
+    trusted, has_direction = trust > 0.5, known.directions.any(axis=1)
+
+    def weigh(errors: Array) -> Array:
+        noise = known.noise(errors, trusted)
+        if reject:
+            of_direction = noise.weights(errors[0]) * noise.agreement(errors[0], TOLERATED_DIRECTION)
+            share = trust * known.length_agreement(errors)
+        else:
+            of_direction, share = noise.gentle_weights(errors[0]), trust
+        of_length = (of_direction * noise.typical**2 + _NEARNESS) / known.length_sigma**2
+        return share * np.stack([of_direction * has_direction, of_length])
+
+    return minimize(polar_fit(known, centers), weigh, max_steps, tolerance, bold=True)[0]
+
+
+def polar_fit(known: Baselines, centers: Array) -> Fit[Array]:
+    """Its errors are (2, m): the distance between the unit vectors, and the size of the log ratio of the lengths."""
+    baselines = baselines_of(known.pattern, centers)
+    length = row_norms(baselines) + 1e-14 * known.lengths
+    axis = baselines / length[:, None]
+    miss, stretch = known.directions - axis, np.log(length / known.lengths)
+
+    def step(weights: Array, damping: float) -> Fit[Array]:
+        across, along = weights / length**2
+        radial = -across * np.einsum("ek,ek->e", miss, axis) - along * stretch
+        force = (across * length)[:, None] * miss + radial[:, None] * baselines
+        stiffness = across * (1 + damping), along + damping * across
+        return polar_fit(known, spring_step(known.pattern, centers, axis, *stiffness, force))
+
+    return Fit(centers, np.stack([row_norms(miss), np.abs(stretch)]), step)

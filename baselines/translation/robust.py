@@ -1,0 +1,72 @@
+"""The default translation averaging."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from baselines.solving.kernels import cauchy
+from baselines.solving.minimize import Fit, median
+from baselines.solving.subgraph import Estimate, Subgraph, row_norms
+from baselines.translation.directions import baselines_of, world_directions
+from baselines.translation.fit import VAGUE_LENGTH, Baselines, polar_fit, refine_centers
+from baselines.translation.rigidity import determined_cameras
+from baselines.translation.search import search_centers
+from vgb_core.arrays import Array
+
+_MAX_STEPS = 30
+_LENGTH_SIGMA = 0.25
+_USUAL_SPREAD = 0.8
+
+
+def robust(graph: Subgraph, q_wc: Array, start: Estimate | None = None) -> Estimate:
+    """Search from the edges that close triangles, then maximise a Student-t likelihood of the angles.
+
+    A weak prior on the lengths settles what the directions leave open, as along a straight street.
+    """
+    known, fit = fit_directions(graph, q_wc, start)
+    right = known.agreement(fit.errors) > 0.5
+    typical = known.noise(fit.errors).typical[right]
+    return Estimate(q_wc, fit.state, determined_cameras(known.subset(right), typical, fit.state))
+
+
+def fit_directions(graph: Subgraph, q_wc: Array, start: Estimate | None = None) -> tuple[Baselines, Fit[Array]]:
+    vague = np.full(graph.m, VAGUE_LENGTH)
+    known = Baselines(graph, world_directions(graph, q_wc), direction_sigmas(graph), _guessed_lengths(graph), vague)
+    if start is None or start.centers is None:
+        fit, trust = search_centers(graph, q_wc, known)
+    else:
+        fit, trust = polar_fit(known, start.centers), np.ones(graph.m)
+    # The errors of neighbouring edges' expected lengths are alike, so each camera's edges count as one measurement.
+    spread = np.full(graph.m, _LENGTH_SIGMA * np.sqrt(graph.m / graph.n))
+    known = replace(known, lengths=_learned_lengths(graph, fit.state, known.agreement(fit.errors)), length_sigma=spread)
+    return known, refine_centers(known, fit.state, trust, _MAX_STEPS, 1e-3)
+
+
+def direction_sigmas(graph: Subgraph) -> Array:
+    """With an allowance for the error of the rotation that turns a direction into the world."""
+    sigma = graph.likely_sigmas("edge_sigma_dir")
+    return np.hypot(sigma, 0.2 * median(sigma))
+
+
+def _guessed_lengths(graph: Subgraph) -> Array:
+    """A short baseline blurs the direction and leaves the rotation sharp, so the ratio of sigmas tells the length."""
+    if "edge_sigma_rot" not in graph or "edge_sigma_dir" not in graph:
+        return np.ones(graph.m)
+    logs = np.log(graph.sigmas("edge_sigma_rot") / graph.sigmas("edge_sigma_dir"))
+    logs -= median(logs)
+    spread = median(np.abs(logs)) / _USUAL_SPREAD  # far more than lengths vary by is the sigmas' own error
+    return np.exp(logs / max(spread, 1.0) ** 3)
+
+
+def _learned_lengths(graph: Subgraph, centers: Array, trust: Array) -> Array:
+    """The lengths that a robust regression over this solution expects from what is known about each edge."""
+    sigmas = [graph.sigmas(name) for name in ("edge_sigma_rot", "edge_sigma_dir") if name in graph]
+    cues = np.vstack([graph.turn, np.log([graph.matches, graph.features, *sigmas])])
+    cues = np.vstack([np.ones(graph.m), cues - cues.mean(axis=1, keepdims=True)])
+    lengths = row_norms(baselines_of(graph, centers))
+    logs, weights = np.log(lengths + 1e-6 * (lengths.mean() or 1.0)), trust + 1e-9
+    for _ in range(3):
+        ridge = 1e-4 * weights.sum() * np.diag(np.arange(len(cues)) > 0)
+        expected = np.linalg.solve((cues * weights) @ cues.T + ridge, (cues * weights) @ logs) @ cues
+        weights = (trust + 1e-9) * cauchy(0.7)(logs - expected)
+    return np.exp(expected)
