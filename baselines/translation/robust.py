@@ -69,4 +69,4 @@ def _learned_lengths(graph: Subgraph, centers: Array, trust: Array) -> Array:
         ridge = 1e-4 * weights.sum() * np.diag(np.arange(len(cues)) > 0)
         expected = np.linalg.solve((cues * weights) @ cues.T + ridge, (cues * weights) @ logs) @ cues
         weights = (trust + 1e-9) * cauchy(0.7)(logs - expected)
-    return np.exp(expected)
+    return np.exp(expected + np.average(logs - expected, weights=trust + 1e-9))  # so the prior keeps the scale

@@ -1,8 +1,8 @@
 """The default solvers on 100,000 cameras of each family, with all cores, each task in a fresh process.
 
-Times run from `Measurements` to `Poses`, with the kernels compiled by the floor before; positions are given our rotations. Memory is
-the peak of the process, its input included. Errors are medians, in degrees or percent. The floor starts from the truth
-on the true inliers, with true rotations for the positions. The whole section takes about a quarter of an hour.
+Times run from `Measurements` to `Poses`; positions are given our rotations. Memory is the peak of the process, its
+input included. Errors are medians, in degrees or percent. The floor starts from the truth on the true inliers, with
+true rotations for the positions. The whole section takes about a quarter of an hour.
 """
 
 import pickle
