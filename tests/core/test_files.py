@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from vgb_core import InputError, ViewGraph, read_graph, read_index, write_graph
 from vgb_core.io.atomic import atomic_path
 from vgb_core.io.folder import path_inside
+from vgb_core.io.npz import read_arrays
 from vgb_gen import generate_graph
 
 
@@ -39,12 +40,27 @@ def test_a_plain_numpy_file_opens_and_keeps_its_own_arrays(tmp_path):
     assert (graph.n_nodes, graph["edge_q_meas"].dtype, graph["mine"].tolist()) == (3, np.float64, [7.5])
 
 
+def test_any_plain_array_reads_as_numpy_reads_it(tmp_path):
+    grid = np.arange(6).reshape(2, 3)
+    arrays = {
+        "fortran": grid.T,
+        "big": grid.astype(">f8"),
+        "none": grid[:0],
+        "text": np.array(["a\n", "bc"]),
+        "one": 1.5,
+    }
+    np.savez_compressed(tmp_path / "a.npz", **arrays)
+    read = read_arrays(tmp_path / "a.npz")
+    assert all(np.array_equal(read[name], array) and read[name].flags.writeable for name, array in arrays.items())
+
+
 def test_the_peers_graphs_open_whole(tmp_path):
     peer = pytest.importorskip("viewgraphforge")
     theirs = peer.generate_graph({"n_nodes": 20}, seed=1)
     peer.save_graph(theirs, str(tmp_path / "peer.npz"))
     ours = read_graph(tmp_path / "peer.npz")
-    assert all(np.array_equal(ours[name], array) for name, array in theirs.arrays.items())
+    with np.load(tmp_path / "peer.npz") as stored:
+        assert all(np.array_equal(ours[name], stored[name]) for name in theirs.arrays)
     np.testing.assert_allclose(ours.R_meas, theirs.R_meas, atol=1e-14)
 
 
