@@ -7,14 +7,15 @@ import numpy as np
 from baselines.pgo.fit import NoiseModel, pose_fit
 from baselines.pgo.levenberg_marquardt import stated_noise
 from baselines.pgo.residuals import polar_residuals
+from baselines.rotation.fit import rotation_fit
 from baselines.rotation.robust import TOLERATED_ANGLE
 from baselines.rotation.robust import robust as robust_rotations
-from baselines.solving.kernels import fit_noise
+from baselines.solving.kernels import Noise, cauchy, fit_noise, within
 from baselines.solving.minimize import minimize
 from baselines.solving.subgraph import Estimate, Subgraph, row_norms
 from baselines.translation.directions import world_directions
 from baselines.translation.fit import TOLERATED_DIRECTION, Baselines, refine_centers
-from baselines.translation.robust import direction_sigmas
+from baselines.translation.robust import LARGEST_SIGMA, at_most, direction_sigmas
 from baselines.translation.search import search_centers
 from vgb_core.arrays import Array
 from vgb_core.geometry.connectivity import components, degrees
@@ -23,6 +24,8 @@ Judge = Callable[[Array], tuple[Array, Array]]  # errors -> their weights, and h
 
 _MAX_STEPS = 30
 _TOLERATED_SIGMAS = 10.0
+_PLAUSIBLE_ANGLE = 0.4  # radians
+_LARGEST_LENGTH_SIGMA = 0.5
 _GAUSSIAN_MEDIANS = np.array([[1.386], [0.455], [2.366]])  # of a squared error in two, one and three dimensions
 
 
@@ -35,23 +38,32 @@ def robust(graph: Subgraph, start: Estimate | None = None) -> Estimate:
     polar = "edge_sigma_dir" in graph and "edge_info" not in graph and bool(graph["edge_t_meas"].any(axis=1).all())
     q_wc = (start or robust_rotations(graph)).q_wc
     known = _measured_baselines(graph, q_wc, polar)
-    if start is None:
-        found, trust = search_centers(graph, q_wc, known)
-        start = Estimate(q_wc, refine_centers(known, found.state, trust, 2, 1e-2).state)  # cheaper than joint steps
-        del found
     model, judge = _polar_model(graph, known) if polar else _stated_model(graph)
-    fit, steps = minimize(pose_fit(graph, model, start), lambda errors: judge(errors)[0], _MAX_STEPS, 3e-3, bold=True)
-    return fit.state._replace(determined=_anchored(graph, judge(fit.errors)[1] > 0.5), iterations=steps)
+    fit = pose_fit(graph, model, start or Estimate(q_wc, _found_centers(graph, q_wc, known)))
+    steps = 0
+    if start is None and not polar:
+        # The search knew only each edge's mean precision, so some right edges are far off in their precise axes.
+        width = min(_TOLERATED_SIGMAS, 50.0 * _stated_fit(graph, fit.errors).typical[0])
+        plausible = within(rotation_fit(graph, q_wc).errors, _PLAUSIBLE_ANGLE)
+        fit, steps = minimize(fit, lambda errors: plausible * cauchy(width)(errors), 10, 1e-2)
+    fit, more = minimize(fit, lambda errors: judge(errors)[0], _MAX_STEPS, 3e-3, bold=True)
+    return fit.state._replace(determined=_anchored(graph, judge(fit.errors)[1] > 0.5), iterations=steps + more)
+
+
+def _found_centers(graph: Subgraph, q_wc: Array, known: Baselines) -> Array:
+    found, trust = search_centers(graph, q_wc, known)
+    return refine_centers(known, found.state, trust, 2, 1e-2).state  # these steps are cheaper than joint ones
 
 
 def _measured_baselines(graph: Subgraph, q_wc: Array, polar: bool) -> Baselines:
     lengths = row_norms(graph["edge_t_meas"])
     lengths = np.maximum(lengths, 1e-3 * (lengths.mean() or 1e-9))
-    sigma = length_sigma = graph.likely_sigmas("edge_sigma_trans") / lengths
+    length_sigma = graph.likely_sigmas("edge_sigma_trans") / lengths
+    sigma = at_most(length_sigma, LARGEST_SIGMA)
     if polar:  # `sigma_trans` is the root mean square over the three axes
         sigma = direction_sigmas(graph)
         length_sigma = np.sqrt(np.maximum(3.0 * length_sigma**2 - 2.0 * graph.sigmas("edge_sigma_dir") ** 2, sigma**2))
-    return Baselines(graph, world_directions(graph, q_wc), sigma, lengths, length_sigma)
+    return Baselines(graph, world_directions(graph, q_wc), sigma, lengths, at_most(length_sigma, _LARGEST_LENGTH_SIGMA))
 
 
 def _polar_model(graph: Subgraph, known: Baselines) -> tuple[NoiseModel, Judge]:
@@ -71,11 +83,16 @@ def _polar_model(graph: Subgraph, known: Baselines) -> tuple[NoiseModel, Judge]:
 
 def _stated_model(graph: Subgraph) -> tuple[NoiseModel, Judge]:
     def judge(errors: Array) -> tuple[Array, Array]:
-        noise = fit_noise(errors[0], np.ones(graph.m), 6, graph.n - 1)
+        noise = _stated_fit(graph, errors)
         fits = noise.agreement(errors[0], _TOLERATED_SIGMAS)
         return noise.weights(errors) * fits, fits
 
     return stated_noise(graph), judge
+
+
+def _stated_fit(graph: Subgraph, errors: Array) -> Noise:
+    """Its kernel is wide, so that a graph without wrong edges ends near the least-squares optimum that it states."""
+    return fit_noise(errors[0], np.ones(graph.m), 6, graph.n - 1)._replace(width=6.0)
 
 
 def _anchored(graph: Subgraph, fits: Array) -> Array:

@@ -73,9 +73,9 @@ def _stiffest_edges(n: int, i: Array, j: Array, coupling: Array) -> Array:
         for camera in (i[e], j[e]):
             if stiffness >= best[camera]:
                 best[camera], best_edge[camera] = stiffness, e + 1
-    for e in best_edge:
-        if e:
-            picked[e - 1] = True
+    for number in best_edge:
+        if number:
+            picked[number - 1] = True
     return picked
 
 

@@ -39,7 +39,8 @@ class Baselines:
         return fit_noise(errors[0], self.sigma, 2, 1.5 * self.pattern.n, among)
 
     def length_agreement(self, errors: Array) -> Array:
-        return within(errors[1], np.maximum(_REJECTED_LENGTH_SIGMAS * self.length_sigma, 0.1))
+        seen = fit_noise(errors[1], self.length_sigma, 1, self.pattern.n).typical  # in case the sigmas are too small
+        return within(errors[1], np.maximum(_REJECTED_LENGTH_SIGMAS * np.maximum(self.length_sigma, seen), 0.1))
 
     def agreement(self, errors: Array) -> Array:
         """From 1 for an edge that fits to 0 for one that is plainly wrong."""
@@ -101,6 +102,7 @@ def polar_fit(known: Baselines, centers: Array) -> Fit[Array]:
         across, along = weights / length**2
         radial = -across * np.einsum("ek,ek->e", miss, axis) - along * stretch
         force = (across * length)[:, None] * miss + radial[:, None] * baselines
+        along *= 1.0 + np.maximum(stretch, 0.0)  # or the step for a far too long edge would overshoot through zero
         stiffness = across * (1 + damping), along + damping * across
         return polar_fit(known, spring_step(known.pattern, centers, axis, *stiffness, force))
 

@@ -13,6 +13,8 @@ from baselines.translation.rigidity import determined_cameras
 from baselines.translation.search import search_centers
 from vgb_core.arrays import Array
 
+LARGEST_SIGMA = 0.05  # radians
+
 _MAX_STEPS = 30
 _LENGTH_SIGMA = 0.25
 _USUAL_SPREAD = 0.8
@@ -44,8 +46,13 @@ def fit_directions(graph: Subgraph, q_wc: Array, start: Estimate | None = None) 
 
 def direction_sigmas(graph: Subgraph) -> Array:
     """With an allowance for the error of the rotation that turns a direction into the world."""
-    sigma = graph.likely_sigmas("edge_sigma_dir")
+    sigma = at_most(graph.likely_sigmas("edge_sigma_dir"), LARGEST_SIGMA)
     return np.hypot(sigma, 0.2 * median(sigma))
+
+
+def at_most(sigma: Array, largest: float) -> Array:
+    """Scaled down if their median is larger. Such sigmas are in another unit, or the edges would be of no use."""
+    return sigma * min(1.0, largest / median(sigma))
 
 
 def _guessed_lengths(graph: Subgraph) -> Array:

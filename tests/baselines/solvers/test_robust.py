@@ -229,3 +229,16 @@ def test_real_graphs_come_out_better_than_by_l1_irls():
         ours, classical = (baselines.average_rotations(graph.measurements(), name) for name in ("robust", "l1_irls"))
         errors = [Evaluator("rotation").evaluate(graph, poses)["rot_mean_deg"] for poses in (ours, classical)]
         assert errors[0] < errors[1]
+
+
+def test_false_loop_closures_leave_an_odometry_graph_at_its_optimum(Scene):
+    """As in a g2o file: information matrices, and no matches, directions or triangles."""
+    grid = np.arange(64).reshape(8, 8)
+    pairs = [*zip(grid[:-1].flat, grid[1:].flat, strict=True), *zip(grid[:, :-1].flat, grid[:, 1:].flat, strict=True)]
+    false = [(3, 60), (9, 38), (17, 47), (20, 58), (13, 50)]
+    centers = np.column_stack([grid.ravel() // 8, grid.ravel() % 8, np.sin(grid.ravel())])
+    scene = Scene.make(pairs=pairs + false, centers=centers, noise=1e-3, wrong=np.arange(117) >= 112)
+    arrays = {name: scene.arrays[name] for name in ("edge_i", "edge_j", "edge_q_meas", "edge_t_meas")}
+    arrays["edge_info"] = np.tile(np.diag([1e4] * 3 + [1e6] * 3), (117, 1, 1))
+    optimum = baselines.optimize_poses(Measurements({name: values[:112] for name, values in arrays.items()}), "lm_l2")
+    assert Scene.distance("pgo", baselines.optimize_poses(Measurements(arrays)), optimum) < 2e-3
