@@ -92,5 +92,5 @@ def test_unreadable_results_name_their_cause(tmp_path, content, cause):
 
 def test_a_pickled_result_is_not_loaded(tmp_path):
     np.savez(tmp_path / "r.npz", centers=np.array([{}]))
-    with pytest.raises(InvalidPredictionError, match="pickle"):
+    with pytest.raises(InvalidPredictionError, match="plain arrays"):
         read_result(tmp_path / "r.npz", TASKS["translation"])
