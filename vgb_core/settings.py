@@ -1,5 +1,6 @@
 """Settings that users write by hand: unknown keys are refused, and a mistake is reported in one line."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -27,6 +28,7 @@ class Settings(BaseModel):
             first = error.errors()[0]
             key = ".".join(str(part) for part in (where, *first["loc"]) if part != "")
             cause = first["msg"].removeprefix("Value error, ").replace("Input should", "should")
+            cause = re.sub(r" or instance of \w+", "", cause).replace("Field required", "this key is missing")
             if first["type"] not in ("value_error", "missing"):
                 cause += f", not {first['input']!r:.80}"
             raise InputError(f"{key}: {cause}" if key else cause) from None
@@ -44,6 +46,6 @@ class Settings(BaseModel):
         for key in folded:
             if key not in cls.model_fields:
                 raise ValueError(unknown_name("key", key, cls.model_fields))
-            if isinstance(folded[key], bool) and cls.model_fields[key].annotation in (int, float, int | None):
-                raise ValueError(f"{key}: should be a number, not {folded[key]}")  # YAML reads `yes` and `on` so
+            if isinstance(folded[key], bool) and cls.model_fields[key].annotation not in (bool, str):
+                raise ValueError(f"{key}: is not a switch, so it cannot be {folded[key]}")  # it would count as 1 or 0
         return folded

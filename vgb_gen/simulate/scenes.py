@@ -71,7 +71,8 @@ def _facade(layout: Layout, n_points: int, o: options.FacadeOptions) -> Scene:
 
 def _corridor(layout: Layout, n_points: int, o: options.CorridorOptions) -> Scene:
     assert o.length
-    street, segments = Street(0j, o.length, o.curvature), min(max(round(o.length / o.segment_length), 1), n_points)
+    street = Street(0j, o.length, o.curvature)
+    segments = min(max(round(o.length / o.segment_length), 1), n_points // 3)  # so that each wall gets a point
     middle, heading = street.at((np.arange(segments) + 0.5) * o.length / segments)
     left = 0.5j * o.width * np.exp(1j * heading)
     places, yaws = np.concatenate([middle + left, middle - left]), np.concatenate([heading, heading + np.pi])

@@ -22,7 +22,9 @@ from vgb_gen.simulate.params import SCENES_OF, GraphParams
         ({"family": "walk", "scene": "plaza"}, "family 'walk' does not fit scene 'plaza'; its scenes are room"),
         ({"outlier_ratio": 1.5}, "outlier_ratio: should be less than or equal to 1, not 1.5"),
         ({"pixel_noise": float("nan")}, "pixel_noise: should be a finite number"),
-        ({"pixel_noise": True}, "pixel_noise: should be a number, not True"),
+        ({"pixel_noise": True}, "pixel_noise: is not a switch, so it cannot be True"),
+        ({"hfov_deg": True}, "hfov_deg: is not a switch"),
+        ({"family": "crowd", "scene_params": {"monument_fold": True}}, "monument_fold: is not a switch"),
         ({"n_nodes": 10.5}, "n_nodes: should be a valid integer"),
         ({"n_nodes": 10**6 + 1}, "n_nodes: should be less than or equal to 1000000"),
         ({"noise_model": "exact"}, "noise_model: should be 'analytic' or 'twoview', not 'exact'"),
@@ -48,6 +50,11 @@ def test_a_seed_is_a_whole_number():
 def test_too_few_connected_cameras_is_an_error(params):
     with pytest.raises(DisconnectedError, match="fewer than three"):
         generate_graph({"n_nodes": 30} | params)
+
+
+def test_a_corridor_with_more_segments_than_points_still_has_its_points():
+    params = {"family": "corridor", "n_nodes": 30, "n_points": 3000, "scene_params": {"segment_length": 0.01}}
+    assert generate_graph(params).meta["stats"]["n_scene_points"] == 3000
 
 
 def test_letter_case_and_numbers_as_text_do_not_matter():
