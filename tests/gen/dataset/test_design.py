@@ -109,11 +109,28 @@ def test_yaml_as_people_type_it(tmp_path, encoding):
     assert typed[0].graph_id == "g0000_orbit_object_n50_sc0.01_r0"
 
 
+def test_numbers_are_read_as_they_were_typed(tmp_path):
+    (tmp_path / "typed.yaml").write_text(
+        "dataset: {version: 1.10}\n"
+        "splits:\n"
+        "  a: {kind: sweep, factor: pixel_noise, values: ['2.0'], families: orbit, params: {n_nodes: 050}}\n"
+        "  b: {kind: wild, count: 5, sampler: {heavy_tail_prob: '1'}}\n"
+    )
+    config = load_config(tmp_path / "typed.yaml")
+    assert config.dataset.version == "1.10"
+    assert config.plans("a")[0].graph_id == "g0000_orbit_object_n50_px2_r0"
+    assert all(plan.params["heavy_tail_df"] > 0 for plan in config.plans("b"))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "splits"),
-        ("just words", "dictionary"),
+        ("", "splits: this key is missing"),
+        ("just words", "dictionary, not 'just words'"),
+        ("splits: {a: {kind: grid}}\n---\nsplits: {}", "line 2: expected a single document"),
+        ("splits: {a: {kind: grid}}\ndefaults: &d {scene_params: *d}", "contains itself"),
+        ("splits: {a: {kind: grid, params: {n_nodes: 30:50}}}", "n_nodes: should be a valid integer"),
+        ("splits: {a: {kind: wild, count: 2, sampler: {family: walk, families: [dome]}}}", "not both"),
         ("splits: {a: {kind: grid}}\ndatset: {}", "unknown key 'datset' (did you mean 'dataset'?)"),
         ("splits: {a: {kind: grid}}\ndefaults: {pixel_nois: 1}", "defaults: unknown key 'pixel_nois'"),
         ("splits: {a: {kind: grid}}\ngeneration: {workers: 0}", "generation.workers"),

@@ -19,7 +19,7 @@ from vgb_gen.simulate.params import GraphParams
 _CHECKED_BY_SPLIT = ("scene", "scene_params", "camera_params")  # what is valid depends on the family
 _KINDS: dict[str, type[Spec]] = {"sweep": Sweep, "grid": Grid, "wild": Wild}
 
-# YAML reads `version: 1.0` as a number and `version: 2026-09-09` as a date.
+# In a mapping that another YAML reader made, `version: 1.0` is a number and `version: 2026-09-09` a date.
 Text = Annotated[str, BeforeValidator(lambda value: value if isinstance(value, list | dict | None) else str(value))]
 
 
@@ -72,6 +72,8 @@ def load_config(source: Config | Mapping[str, Any] | str | PathLike[str]) -> Con
         return Config(read_yaml(path))
     except (InputError, OSError) as error:
         raise InputError(f"{source}: {error}") from error
+    except RecursionError:
+        raise InputError(f"{source}: a value contains itself, or is nested too deeply") from None
 
 
 def parse_split(name: str, data: Any, dataset_seed: int, defaults: dict[str, Any]) -> SplitPlan:

@@ -12,19 +12,26 @@ from vgb_core.errors import InputError, unknown_name
 SHIPPED = {name: Path(__file__).with_name("configs") / f"{name}.yaml" for name in ("smoke", "bench", "full")}
 
 _MAX_BYTES = 2**20
+_TEXT = "tag:yaml.org,2002:str"
+_OTHER_BASE = re.compile(r"[-+]?(0\d+|\d+(:[\d.]+)+)")  # to YAML 1.1, `050` is 40 and `30:50` is 1850
 
 
 class _Loader(yaml.SafeLoader):
-    """YAML as people mean it: `1e-2` is a number, a key is text even if it is `no`, and no key may come twice."""
+    """YAML as people mean it: `1e-2` is a number, a key `no` and a version `1.10` are text, and no key comes twice."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        return _TEXT if _OTHER_BASE.fullmatch(value or "") else super().resolve(kind, value, implicit)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
             if isinstance(key, yaml.ScalarNode) and key.value != "<<":
                 if key.value in seen:
                     raise yaml.MarkedYAMLError(problem=f"{key.value!r} comes twice", problem_mark=key.start_mark)
                 seen.add(key.value)
-                key.tag = "tag:yaml.org,2002:str"
+                key.tag = _TEXT
+                if key.value.lower() in ("name", "version") and isinstance(value, yaml.ScalarNode):
+                    value.tag = _TEXT
         return super().construct_mapping(node, deep)
 
 
@@ -50,7 +57,8 @@ def read_yaml(path: Path) -> Any:
         return yaml.load(content.replace("\N{NO-BREAK SPACE}".encode(), b" "), _Loader)  # as pasted from a web page
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        cause = "YAML allows no tab here; use spaces" if "'\\t'" in str(error.problem) else error.problem
+        cause = ", ".join(filter(None, (error.context, error.problem)))
+        cause = "YAML allows no tab here; use spaces" if "'\\t'" in cause else cause
         raise InputError(f"line {line}: {cause}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"not YAML text in UTF-8 ({str(error).splitlines()[0]})") from error

@@ -1,6 +1,8 @@
 """Partial sets of graph parameters, which are laid over one another."""
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
@@ -9,7 +11,10 @@ from vgb_core.settings import fold_case
 
 
 def normalize(value: Any) -> Any:
-    """In lower case, and with a key such as `scene_params.periodic` nested, so that equal keys meet."""
+    """In lower case, with numbers out of their quotes, and with a key such as `scene_params.periodic` nested."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = json.loads(value)
     if isinstance(value, list | tuple):
         return [normalize(item) for item in value]
     if not isinstance(value, Mapping):

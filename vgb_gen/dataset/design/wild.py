@@ -57,6 +57,8 @@ class Wild(Settings):
         for key in given:
             if key.partition(".")[0] not in (valid := [*_BUILT_IN, *GraphParams.model_fields]):
                 raise InputError(f"sampler: {unknown_name('key', key, dict.fromkeys(valid))}")
+        if {"family", "families"} <= given.keys():
+            raise InputError("sampler: give either family or families, not both")
         given = _fixed_entries(self.params) | _fixed_family(given) | given
         given.pop("family", None)
         if not isinstance(given.get("families", {}), Mapping):
