@@ -244,3 +244,16 @@ def test_a_pull_checks_what_it_gets(remote_vgb, hub, folder, tmp_path):
     files["manifest_sha256.txt"] += b"0" * 64 + b"  splits/train/../../../outside\n"
     status, err = remote_vgb("pull", "--repo-id", "owner/bad", "--out", out)
     assert status == 2 and "inside the folder" in err
+
+
+def test_a_split_may_be_called_default(client, tiny, tmp_path, inline):
+    tiny["splits"]["default"] = tiny["splits"].pop("twins")
+    build_dataset(tiny, tmp_path)
+    sizes = client(lambda datasets: [datasets.load_dataset(str(tmp_path), n).num_rows for n in ("default", "wild")])
+    assert sizes == [{"test": 1}, {"train": 3}]
+
+
+def test_text_among_the_numbers_of_the_index_is_named(folder, vgb):
+    read_index(folder).assign(mean_degree="#DIV/0!").to_csv(folder / "index.csv", index=False)
+    status, _, err = vgb("card", "--data", folder)
+    assert status == 2 and "mean_degree" in err

@@ -141,7 +141,8 @@ def _configs(folder: Path) -> list[dict[str, Any]]:
     files = {name: {"graphs": [path]} for name, path in tables.items()}
     for name, roles in hub_configs(shards).items():
         files[name] = {role: list(shards[split]) for role, split in roles.items()}
-    default = DEFAULT_CONFIG if DEFAULT_CONFIG in files else next(iter(shards or files), None)
+    # To `datasets`, a config called `default` is the default whatever the card says, and a second one is an error.
+    default = next(filter(files.__contains__, ("default", DEFAULT_CONFIG, *shards, *tables)), None)
     return [
         {
             "config_name": name,
@@ -157,6 +158,8 @@ def _split_rows(index: "pd.DataFrame", info: dict[str, Any]) -> dict[str, dict[s
     needed = ["n_nodes", "n_edges", "mean_degree", "outlier_ratio", "inlier_err_rot_deg_median"]
     if missing := [column for column in needed if column not in index]:
         raise InputError(f"the index has no column {', '.join(missing)}")
+    if len(index) and (text := [column for column in needed if index[column].dtype.kind not in "if"]):
+        raise InputError(f"the index has text among the numbers of {', '.join(text)}; `vgb validate` shows where")
     rows = {}
     for split, graphs in index.groupby("split"):
         spec = (lookup(info, "config.splits") or {}).get(split, {})
