@@ -1,3 +1,4 @@
+import glob
 import json
 import sys
 from pathlib import Path
@@ -65,7 +66,7 @@ def _loading_line(out: Path, report: "BuildReport") -> str:
     names = report.sharded_splits or report.splits
     folder = json.dumps(out.absolute().as_posix(), ensure_ascii=False)
     split = json.dumps("bench_noise" if "bench_noise" in names else names[0])
-    if report.sharded_splits:
+    if report.sharded_splits and glob.escape(folder) == folder:  # `load_dataset` reads a path as a pattern
         return f"import datasets; graphs = datasets.load_dataset({folder}, {split})"
     return f"import viewgraphbench; graphs = viewgraphbench.load({split}, data_dir={folder})"
 

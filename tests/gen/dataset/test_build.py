@@ -277,3 +277,16 @@ def test_the_script_is_the_command_and_needs_no_arguments(checkout, tmp_path, mo
     with pytest.raises(SystemExit, match="0"):
         runpy.run_path(str(checkout / "scripts/generate.py"), run_name="__main__")
     assert len(read_index("ViewGraphBench")) == 2 and "load_dataset" in capsys.readouterr().out
+
+
+def test_an_empty_list_of_splits_does_not_overwrite_them_all(built, folder, tiny, contents, generate):
+    tiny["dataset"]["seed"] += 1
+    status, _, err = generate(folder, "--overwrite", "--splits")
+    assert status == 2 and "splits" in err
+    assert contents(folder) == contents(built)
+
+
+def test_the_printed_line_loads_a_folder_with_brackets_in_its_path(tmp_path, generate):
+    _, out, _ = generate(tmp_path / "run[1]", "--splits", "twins")
+    exec(out.replace(")\n", f", cache_dir={str(tmp_path / 'cache')!r})"), names := {})
+    assert len(names["graphs"]["test"]) == 1
