@@ -5,6 +5,7 @@ def export(
     *,
     out: Path,
     data: Path = Path("ViewGraphBench"),
+    splits: list[str] | None = None,
     g2o: list[str] | None = None,
     no_g2o: bool = False,
     copy: bool = False,
@@ -16,6 +17,7 @@ def export(
     Args:
         out: A new or empty folder, or an earlier export.
         data: The dataset folder.
+        splits: Only the splits that match these names or shell-style patterns, as for a partial download.
         g2o: The splits whose .g2o files go along, as names or shell-style patterns. The default is all but `train`.
         no_g2o: Leave all .g2o files out.
         copy: Copy the large files, where they would be hard links.
@@ -27,5 +29,5 @@ def export(
 
     if g2o and no_g2o:
         raise InputError("give either --g2o or --no-g2o, not both")
-    count = export_dataset(data, out, g2o=g2o or not no_g2o, copy=copy, repo_id=repo_id, workers=workers)
+    count = export_dataset(data, out, splits=splits, g2o=g2o or not no_g2o, copy=copy, repo_id=repo_id, workers=workers)
     print(f"{out}: {count} graphs exported")

@@ -1,11 +1,12 @@
-"""Writing the index: one row a graph, as `index.csv` and as the Parquet file of the `index` config."""
+"""Writing the index, one row a graph, as `index.csv` and as the Parquet file of the `index` config; and its counts."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vgb_core.io.folder import INDEX_FILE
-from vgb_gen.dataset.layout import TABLE_CONFIGS, update_file
+from vgb_gen.dataset.layout import INFO_FILE, TABLE_CONFIGS, update_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,6 +52,13 @@ def metadata_row(meta: Mapping[str, Any]) -> Row:
 
 def write_index(folder: Path, index: "pd.DataFrame") -> None:
     write_table(index, folder / INDEX_FILE, folder / TABLE_CONFIGS["index"])
+
+
+def write_info(folder: Path, info: dict[str, Any]) -> None:
+    """`dataset_info.json`, with totals that follow from the counts of its `splits`."""
+    sums = {"n_graphs": "n_graphs", "n_nodes_total": "n_nodes", "n_edges_total": "n_edges"}
+    totals = {total: sum(split.get(count, 0) for split in info["splits"].values()) for total, count in sums.items()}
+    update_file(folder / INFO_FILE, json.dumps(info | totals, indent=2, sort_keys=True) + "\n")
 
 
 def csv_text(table: "pd.DataFrame") -> str:

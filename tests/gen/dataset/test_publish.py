@@ -3,8 +3,10 @@
 import contextlib
 import html
 import io
+import json
 import re
 import runpy
+import shutil
 import sys
 import threading
 from pathlib import Path
@@ -183,6 +185,17 @@ def test_an_export_refuses_what_would_lose_or_spread_damage(vgb, built, folder, 
     (folder / "index.csv").write_text((folder / "index.csv").read_text().replace("splits/twins", "splits/../.."))
     assert "inside the folder" in vgb("export", "--data", folder, "--out", tmp_path / "hub")[2]
     assert not (tmp_path / "hub").exists()
+
+
+def test_a_partial_download_is_exported_by_naming_its_splits(vgb, assert_loads, built, folder, tmp_path):
+    out = tmp_path / "hub"
+    shutil.rmtree(folder / "splits" / "train")
+    assert "use --splits" in vgb("export", "--data", folder, "--out", out)[2] and not out.exists()
+    assert vgb("export", "--data", folder, "--out", out, "--splits", "bench_*", "twins")[0] == 0
+    assert validate_dataset(out).problems == []
+    assert json.loads((out / "dataset_info.json").read_text())["n_graphs"] == 3
+    assert_loads(out, "bench_noise", built)
+    assert "also holds bench_noise" in vgb("export", "--data", folder, "--out", out, "--splits", "twins")[2]
 
 
 def test_an_export_of_the_peers_folder_loads(vgb, assert_loads, peer_folder, tmp_path, contents):

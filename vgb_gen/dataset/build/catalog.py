@@ -12,7 +12,7 @@ from vgb_core.io.folder import INDEX_FILE
 from vgb_gen.dataset.build.journal import GraphRecord
 from vgb_gen.dataset.build.work import Work
 from vgb_gen.dataset.checksums import read_manifest, write_manifest
-from vgb_gen.dataset.index import COLUMNS, write_index
+from vgb_gen.dataset.index import COLUMNS, write_index, write_info
 from vgb_gen.dataset.layout import (
     INFO_FILE,
     RESULT_DIRS,
@@ -138,10 +138,7 @@ def _write_info(work: Work, by_split: dict[str, dict[int, GraphRecord]]) -> None
         "generator": GENERATOR,
         "generator_version": GENERATOR_VERSION,
         "format_version": FORMAT_VERSION,
-        "n_graphs": sum(split["n_graphs"] for split in counts.values()),
-        "n_nodes_total": sum(split["n_nodes"] for split in counts.values()),
-        "n_edges_total": sum(split["n_edges"] for split in counts.values()),
         "splits": counts,
         "config": _config(work),
     }
-    update_file(work.folder / INFO_FILE, json.dumps(info, indent=2, sort_keys=True) + "\n")
+    write_info(work.folder, info)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from vgb_core.errors import InputError
 from vgb_core.io.atomic import atomic_path
@@ -17,7 +18,7 @@ from vgb_gen.dataset.batches import map_items
 from vgb_gen.dataset.checksums import has_checksum, read_manifest, require_checksums, write_manifest
 from vgb_gen.dataset.clean import remove_partial_files
 from vgb_gen.dataset.guard import locked, require_dataset, require_empty, was_built_in
-from vgb_gen.dataset.index import write_index
+from vgb_gen.dataset.index import write_index, write_info
 from vgb_gen.dataset.layout import (
     INFO_FILE,
     LICENSE_FILE,
@@ -45,6 +46,7 @@ def export_dataset(
     folder: str | PathLike[str],
     out: str | PathLike[str],
     *,
+    splits: str | Sequence[str] | None = None,
     g2o: bool | Sequence[str] = True,
     copy: bool = False,
     repo_id: str | None = None,
@@ -52,24 +54,29 @@ def export_dataset(
 ) -> int:
     """Create or update the export `out`, and give its number of graphs. Large files are hard links, unless `copy`.
 
-    `g2o` holds the patterns of the splits whose `.g2o` files go along. True means all but `train`, and False none.
+    `splits` holds the patterns of the splits to take, and `g2o` of those whose `.g2o` files go along. True means all
+    but `train`, and False none.
     """
     source, target = Path(folder).resolve(), Path(out).resolve()
-    index = read_index(folder)
+    index = read_index(folder, splits)
     require_dataset(Path(folder))
     check_repo_id(repo_id)
-    check_split_names(splits := list(index["split"].unique()))
+    check_split_names(names := list(index["split"].unique()))
     if index.empty:
         raise InputError(f"{folder} has no graphs yet")
     if target.is_relative_to(source) or source.is_relative_to(target):
         raise InputError(f"{out} and {folder} must be apart, with neither inside the other")
     if was_built_in(target) or not (target / _RECORD_FILE).exists():
         require_empty(Path(out), "an earlier export")
-    with_g2o = [s for s in splits if g2o and s != "train"] if isinstance(g2o, bool) else match_splits(splits, g2o)
+    if splits and (others := set(filter(None, map(split_of, read_manifest(target)))).difference(names)):
+        raise InputError(f"{out} also holds {', '.join(sorted(others))}; add them to --splits, or give a new folder")
+    with_g2o = [s for s in names if g2o and s != "train"] if isinstance(g2o, bool) else match_splits(names, g2o)
     index["g2o_path"] = index["g2o_path"].where(index["split"].isin(with_g2o), "") if "g2o_path" in index else ""
     graph_files = [path for path in (*index["npz_path"], *index["g2o_path"]) if path]
     if stray := next((path for path in graph_files if path_inside(source, path) and not split_of(path)), None):
         raise InputError(f"{folder}: {INDEX_FILE} lists {stray!r}, which is not under {SPLITS_DIR}/")
+    if absent := next((path for path in graph_files if not path_inside(source, path).is_file()), None):
+        raise InputError(f"{folder}: {absent} is missing; for a partial download, use --splits or --no-g2o")
     known = read_manifest(source)
     require_checksums(source, graph_files, known, workers)
 
@@ -78,11 +85,11 @@ def export_dataset(
         for split, paths in index.groupby("split")["npz_path"]
         for shard in plan_shards(str(split), (Member(p, known[p], (source / p).stat().st_size) for p in paths))
     ]
-    records = [INFO_FILE, LICENSE_FILE, *(f"{SPLITS_DIR}/{split}/{SPLIT_FILE}" for split in splits)]
+    records = [LICENSE_FILE, *(f"{SPLITS_DIR}/{split}/{SPLIT_FILE}" for split in names)]
     small_files = [path for path in records if (source / path).is_file()] + list(filter(is_result, files_under(source)))
     with locked(target):
         remove_partial_files(target)
-        _remove_all_but(target, [*graph_files, *small_files, *(shard.path for shard in shards)])
+        _remove_all_but(target, [INFO_FILE, *graph_files, *small_files, *(shard.path for shard in shards)])
         for path in track(graph_files, "files", len(graph_files)):
             _place(source / path, target / path, copy)
         for path in small_files:  # never linked: other programs rewrite such files in place
@@ -93,11 +100,17 @@ def export_dataset(
         made = map_items(ensure, jobs, "shards", workers, seconds, lambda job: job[0].memory_bytes)
         checksums = dict(zip((shard.path for shard in shards), made, strict=True))
         write_manifest(target, {path: known[path] for path in graph_files} | checksums)
+        write_info(target, _info_of(source, names))
         write_index(target, index)
         write_tables(graph_table(target, index, workers), target / STATS_DIR)
         update_file(target / ".gitattributes", _LARGE_FILES)
         update_card(target, repo_id)
     return len(index)
+
+
+def _info_of(source: Path, splits: list[str]) -> dict[str, Any]:
+    info = read_json(source / INFO_FILE)
+    return info | {"splits": {split: counts for split, counts in info.get("splits", {}).items() if split in splits}}
 
 
 def _remove_all_but(target: Path, wanted: list[str]) -> None:
