@@ -192,6 +192,13 @@ def test_layout():
     }
 
 
+def test_each_hundred_wild_graphs_have_the_stated_mix():
+    drawn = [plan.params for plan in load_config("full").plans("val")[300:400]]
+    assert [params["retrieval_k"] for params in drawn].count(40) == 25
+    assert sum(params["noise_model"] == "twoview" for params in drawn) == 10
+    assert sum(params["symmetry_confusability"] > 0 for params in drawn) == 35
+
+
 def test_the_examples_of_the_documentation(checkout, tmp_path, monkeypatch, inline):
     monkeypatch.chdir(tmp_path)
     text = "".join((checkout / "docs" / page).read_text("utf-8") for page in ("configuration.md", "building.md"))

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from vgb_core.arrays import Array
 from vgb_core.errors import InputError, unknown_name
 from vgb_core.settings import AnyCase, Settings
 from vgb_gen.dataset.design.cases import SYMMETRIC_CASES, family_list
@@ -33,6 +34,7 @@ _BUILT_IN: dict[str, Entry] = {
     "outlier_ratio_symmetric": Range(min=0, max=0.2),
 }
 _CHANCES = ("noise_model_twoview_prob", "heavy_tail_prob", "symmetry_prob")
+_BLOCK = 100
 _GROUPS = ("scene_params", "camera_params")
 
 
@@ -84,7 +86,8 @@ class Wild(Settings):
 
     def draw(self, index: int, seed_for: SeedFor, attempt: int) -> Draw:
         seed = seed_for(index, attempt) if attempt else seed_for(index)
-        which_case, *uniforms = Stream(seed, "wild split").uniform(1 + len(_CHANCES) + len(self.entries)).tolist()
+        within = Stream(seed, "wild split").uniform(1 + len(_CHANCES) + len(self.entries))
+        which_case, *uniforms = (within if attempt else _stratified(within, index, seed_for)).tolist()
         tosses, uniforms = uniforms[: len(_CHANCES)], uniforms[len(_CHANCES) :]
         drawn = {key: entry.value(u) for (key, entry), u in zip(self.entries.items(), uniforms, strict=True)}
         twoview, heavy_tails, symmetric = (toss < drawn[key] for key, toss in zip(_CHANCES, tosses, strict=True))
@@ -111,6 +114,13 @@ class Wild(Settings):
         if case is None:
             return params | {"symmetry_confusability": self.params.get("symmetry_confusability", 0.0)}
         return overlay(params, case, {"outlier_ratio": drawn["outlier_ratio_symmetric"]})
+
+
+def _stratified(within: Array, index: int, seed_for: SeedFor) -> Array:
+    """Still uniform, but each run of 100 graphs is a Latin hypercube, so a small split has the mix of a large one."""
+    block, place = divmod(index, _BLOCK)
+    order = Stream(seed_for(block, 0, 0), "strata").uniform((len(within), _BLOCK))
+    return ((order < order[:, [place]]).sum(axis=1) + within) / _BLOCK
 
 
 def _without_groups(sampler: dict[str, Any]) -> dict[str, Any]:
