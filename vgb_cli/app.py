@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pkgutil import resolve_name
 
 from cyclopts import App, CycloptsError, Parameter
@@ -27,7 +28,8 @@ COMMANDS = (
 app = App(
     name="vgb",
     help="View graphs with exact truth, for global Structure-from-Motion.",
-    default_parameter=Parameter(negative=(), consume_multiple=True),
+    version=lambda: import_module("importlib.metadata").version("viewgraphbench"),
+    default_parameter=Parameter(negative=(), consume_multiple=1),
     result_action="return_value",
 )
 for position, command in enumerate(COMMANDS):

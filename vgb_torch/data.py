@@ -16,8 +16,6 @@ from vgb_core.geometry.so3 import normalize_quats
 from vgb_core.io.arrow import row_to_graph
 from vgb_torch.features import checked_edges, compute_features
 
-LABELS = ("rotation", "direction", "outlier")  # the columns of `y`
-
 _LABEL_ARRAYS = ("edge_err_rot_deg", "edge_err_dir_deg", "edge_is_outlier")
 _CONJUGATE = np.array([-1, -1, -1, 1], np.int8)
 _ROTATION_OF = {"edge_t_meas": "edge_q_meas", "edge_t_true": "edge_q_true", "edge_tdir_true": "edge_q_true"}

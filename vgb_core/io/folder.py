@@ -40,10 +40,12 @@ def read_index(folder: str | PathLike[str], splits: str | Sequence[str] | None =
 
 
 def match_splits(names: Iterable[str], patterns: str | Sequence[str] | None) -> list[str]:
-    """The names that match a pattern, or all if there is none. A pattern that matches nothing is an error."""
+    """The names that match a pattern, or all for None. A pattern that matches nothing is an error."""
     names = list(names)
-    if not patterns:
+    if patterns is None:
         return names
+    if not patterns:  # an empty shell variable must not overwrite, or train on, every split
+        raise InputError(f"no split is named; choose from {', '.join(names)}")
     patterns = [patterns] if isinstance(patterns, str) else patterns
     for pattern in patterns:
         if not any(fnmatchcase(name, pattern) for name in names):

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from typing import Generic, NamedTuple, Self, TypeVar
 
 import cloudpickle
-import psutil
 
 from vgb_core.compiled import thread_count
 from vgb_core.errors import InputError
 from vgb_core.jobs.machines import Cluster, ThisMachine
 from vgb_core.jobs.worker import Reply, Request
+from vgb_core.memory import memory_bytes
 
 Job = TypeVar("Job")
 Value = TypeVar("Value")
@@ -47,7 +47,7 @@ def core_count() -> int:
 
 def default_memory_budget() -> float:
     """In bytes: 70 % of this machine's memory."""
-    return 0.7 * psutil.virtual_memory().total
+    return 0.7 * memory_bytes()
 
 
 def checked_workers(workers: int) -> int:

@@ -2,14 +2,11 @@
 
 from typing import NamedTuple
 
-import psutil
-
 from vgb_core.errors import InputError
+from vgb_core.memory import memory_bytes
 from vgb_gen.simulate.params import MAX_POINTS, GraphParams
 from vgb_gen.simulate.retrieval import ALL_PAIRS_UP_TO, neighbour_count
 from vgb_gen.simulate.scenes import scene_size
-
-_MEMORY_BYTES = psutil.virtual_memory().total
 
 # With the default number of points: those that a camera sees, and the share of them that an edge matches.
 _SIGHT = {
@@ -34,6 +31,8 @@ def estimate_cost(params: GraphParams) -> Cost:
     n, (points, sized) = params.n_nodes, scene_size(params)
     usual_points = scene_size(params.model_copy(update={"n_points": None}))[0] if params.n_points else points
     in_view = _SIGHT[params.scene][0] * points / usual_points
+    if params.family == "lawnmower":  # from higher up, a camera sees more of an endless scene
+        in_view = min(in_view * max(params.camera_params.get("altitude") or 0, 150) ** 2 / 150**2, points)
     visible = min(in_view, params.max_visible_per_camera)
     copies = _copies_in_view(sized) if params.symmetry_confusability else 0
     false_picks = 1.5 * params.cand_sym_k * (copies > 0)
@@ -61,8 +60,8 @@ def estimate_cost(params: GraphParams) -> Cost:
 def refuse_oversized(params: GraphParams) -> None:
     if (points := scene_size(params)[0]) > MAX_POINTS:
         raise InputError(f"the scene would have {points:,} points, above the limit of {MAX_POINTS:,}")
-    if (needed := estimate_cost(params).memory_bytes) > _MEMORY_BYTES:
-        raise InputError(f"this graph needs about {needed / 1e9:.1f} GB; the machine has {_MEMORY_BYTES / 1e9:.1f} GB")
+    if (needed := estimate_cost(params).memory_bytes) > memory_bytes():
+        raise InputError(f"this graph needs about {needed / 1e9:.1f} GB; the machine has {memory_bytes() / 1e9:.1f} GB")
 
 
 def _copies_in_view(sized: object) -> float:

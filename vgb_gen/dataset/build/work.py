@@ -68,8 +68,6 @@ def plan_work(
         raise InputError(f"limit: should be 0 or more, not {limit}")
     if max_memory_gb is not None and not max_memory_gb > 0:
         raise InputError(f"max_memory_gb: should be above 0, not {max_memory_gb}")
-    if splits is not None and not splits:  # an empty shell variable, which must not overwrite every split
-        raise InputError("splits: give at least one name or pattern, or leave it out to take all")
     config, folder = load_config(config), Path(out).absolute()
     selected = match_splits(config.splits, splits)
     journal = Journal(folder)  # before the survey, so that it notices a build that runs in between
