@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import datasets
 import pytest
 import safetensors.torch
@@ -13,8 +10,6 @@ from vgb_cli.app import main
 from vgb_cli.train import train
 from vgb_core import EdgeScores, InputError, read_graph, read_index
 from vgb_torch import LABELS, EdgeGINE, TrainSettings, ViewGraphDataset, evaluate, fit, to_data
-
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.fixture(scope="module")
@@ -41,13 +36,14 @@ def test_the_demo_learns(demo):
     assert min(map(float, last[2:5])) > 0.7 and min(map(float, last[5:])) > 0.85
 
 
-@pytest.mark.parametrize("page", ["loading.md", "training.md"])
-def test_the_examples_in_the_docs_run(demo, page, monkeypatch):
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/format.md", "docs/simulator.md", "docs/loading.md", "docs/training.md"]
+)
+def test_the_examples_in_the_docs_run(demo, page, code_blocks, monkeypatch):
     monkeypatch.chdir(demo[0])
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", demo[0] / "cache")
-    blocks, names = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL), {}
-    assert blocks
-    for block in blocks:
+    names = {}
+    for block in code_blocks(page):
         exec(block, names)
 
 
