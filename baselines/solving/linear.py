@@ -14,6 +14,7 @@ LEAST_DAMPING = 1e-13  # fixes the gauge, and whatever else the edges leave free
 
 _MAX_BAND_ENTRIES = 1e8
 _FLOPS_PER_ENTRY = 2000  # of a factorisation that takes as long as an iterative solve, for each entry of the matrix
+_CHEAP_FLOPS = 1e8  # as long as the fixed costs of an iterative solve
 _MAX_ITERATIONS = 1000
 _WINDOW = 10
 
@@ -30,7 +31,7 @@ class LinearSolver:
     ) -> None:
         self.matrix = _damped(matrix, damping + LEAST_DAMPING)
         entries = matrix.coupling.size + matrix.diagonal.size
-        self.direct = _is_narrow(matrix, _FLOPS_PER_ENTRY * solves * entries, _MAX_BAND_ENTRIES)
+        self.direct = _is_narrow(matrix, _FLOPS_PER_ENTRY * solves * entries + _CHEAP_FLOPS, _MAX_BAND_ENTRIES)
         self.approximate = BandedCholesky(self.matrix) if self.direct else _multilevel(self.matrix, motions, entries)
 
     def solve(self, rhs: Array, tolerance: float = 1e-2) -> Array:

@@ -37,7 +37,7 @@ def run() -> None:
         for family, n_nodes, options in CASES:
             graph, path = generate_graph({"family": family, "n_nodes": n_nodes}, seed=1), Path(folder) / "graph.npz"
             write_graph(graph, path)
-            rows = evaluate_graph(viewgraphforge.load_graph(path), **options)
+            rows = evaluate_graph(viewgraphforge.load_graph(str(path)), **options)
             by_name = {row["method"].split("/")[1]: row for row in rows}
             for name, row in by_name.items():
                 if row["task"] == "translation" and not name.endswith("@gt_rot"):

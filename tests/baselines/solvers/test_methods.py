@@ -154,3 +154,19 @@ def test_the_examples_in_the_docs():
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
     assert Evaluator("pgo").evaluate(names["graph"], names["poses"])["pos_median_percent"] < 0.1
     assert all(f"`{name}`" in page for methods in baselines.METHODS.values() for name in methods)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(30))
+def test_tiny_graphs_of_nonsense_give_finite_results(Scene, seed):
+    rng = np.random.default_rng(seed)
+    n = rng.integers(2, 9)
+    pairs = [(0, 1), *rng.integers(n, size=(rng.integers(3 * n), 2))]
+    centers = rng.integers(3, size=(n, 3)) * 10.0 ** rng.integers(-6, 7)
+    scene = Scene.make(pairs=pairs, centers=centers, noise=rng.choice([0, 1e-3, 0.1]), wrong=rng.random(), seed=seed)
+    optional = ["edge_sigma_rot", "edge_sigma_dir", "edge_sigma_trans", "edge_n_matches"]
+    measurements = scene.measurements([name for name in optional if rng.random() < 0.3])
+    for task, method in ALL_METHODS:
+        if method != "l1_irls_info" or "edge_sigma_rot" in measurements:
+            result = vars(scene.solve(task, method, measurements))
+            assert all(np.isfinite(values).all() for values in result.values() if values is not None), method
