@@ -98,8 +98,9 @@ def _count_missing(rows: Array, groups: list[Array]) -> Metrics:
 
 
 def _score_poses(graph: ViewGraph, prediction: Any) -> Metrics:
-    metrics = _score_rotations(graph, prediction) | _score_centers(graph, prediction, free_scale=False)
-    return metrics | {"iterations": reported_iterations(prediction)}
+    rotations, centers = _score_rotations(graph, prediction), _score_centers(graph, prediction, free_scale=False)
+    missing = max(rotations["missing_cameras"], centers["missing_cameras"])
+    return rotations | centers | {"missing_cameras": missing, "iterations": reported_iterations(prediction)}
 
 
 def _score_edges(graph: ViewGraph, prediction: Any) -> Metrics:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from baselines.evaluation import Evaluator
 from baselines.evaluation.benchmark.calls import Case
 from baselines.evaluation.benchmark.clock import Clock
 from baselines.evaluation.benchmark.exchange import read_input, write_input
@@ -75,6 +76,13 @@ def test_flagging_everything_on_a_clean_graph_shows(tmp_path, make_graph, write_
     assert board[["method", "false_alarm_rotation"]].to_numpy().tolist() == [["none", 0], ["all", 1], ["floor", 0]]
     assert "false alarms" in report.markdown
     assert pd.isna(board["value"]).all()
+
+
+def test_a_pose_without_its_rotation_is_counted_as_missing(make_graph):
+    graph = make_graph()
+    poses = {"R_wc": graph.R_wc.copy(), "centers": graph.centers}
+    poses["R_wc"][:3] = np.nan
+    assert Evaluator("pgo").evaluate(graph, poses)["missing_cameras"] == 3
 
 
 def reachable(roots):
