@@ -27,7 +27,7 @@ def benchmark(
     Parameters
     ----------
     data
-        A dataset folder, a folder of npz graphs, or one graph.
+        A dataset folder, a folder of npz graphs, or one of them.
     out
         The folder for the tables and the cache. By default `benchmarks` in the dataset.
     splits

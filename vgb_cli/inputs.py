@@ -22,7 +22,7 @@ def inputs(
     Parameters
     ----------
     data
-        A dataset folder, a folder of npz graphs, or one graph.
+        A dataset folder, a folder of npz graphs, or one of them.
     out
         The files go to OUT/TASK/SPLIT/.
     splits

@@ -41,6 +41,10 @@ def write_inputs(
     settings = [_setting(name) for name in tasks or TASKS]
     with Pool(workers) as pool:
         graphs, problems = list_graphs(Path(data), splits)
+        try:
+            Path(out).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot write to {out} ({error.strerror}); choose another --out") from error
         jobs = [_Job(file, settings, Path(out).resolve(), f".{file_format}") for file in graphs]
         outcomes = list(track(pool.run(_write_graph, jobs), "writing inputs", len(jobs)))
     problems += [f"{outcome.job.file.graph_id}: {outcome.error}" for outcome in outcomes if outcome.error]

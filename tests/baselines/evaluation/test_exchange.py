@@ -94,3 +94,8 @@ def test_a_pickled_result_is_not_loaded(tmp_path):
     np.savez(tmp_path / "r.npz", centers=np.array([{}]))
     with pytest.raises(InvalidPredictionError, match="plain arrays"):
         read_result(tmp_path / "r.npz", TASKS["translation"])
+
+
+def test_inputs_refuses_a_file_for_its_folder(data, capsys):
+    assert main(["inputs", "--data", "data", "--out", "data/index.csv"]) == 2
+    assert "cannot write to" in capsys.readouterr().err
