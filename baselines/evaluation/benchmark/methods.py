@@ -23,6 +23,7 @@ from baselines.evaluation.benchmark.calls import (
     Program,
     UserFunction,
 )
+from baselines.evaluation.benchmark.privacy import without_folders
 from baselines.evaluation.tasks import TASKS, Task
 from vgb_core import InputError
 from vgb_core.errors import unknown_name
@@ -122,8 +123,9 @@ def _split_name(spec: str) -> tuple[str | None, str]:
 
 
 def _default_name(spec: str, call: Call) -> str:
-    marks = (*INPUT_FILES, OUTPUT)
-    return " ".join(word for word in spec.split() if word not in marks) if isinstance(call, Program) else spec
+    words = _command_words(spec) if isinstance(call, Program) else [spec]
+    shown = (Path(word).name if Path(word).is_absolute() else without_folders(word, "") for word in words)
+    return " ".join(word for word in shown if word not in (*INPUT_FILES, OUTPUT))
 
 
 def _users_call(spec: str) -> Call | None:
@@ -131,14 +133,14 @@ def _users_call(spec: str) -> Call | None:
     if function := _FUNCTION.fullmatch(spec):
         module, folder = function["module"], Path.cwd()
         if module.endswith(".py"):
-            if not (file := Path(module).expanduser().resolve()).is_file():
+            if not (file := Path(_expanded(module)).resolve()).is_file():
                 raise InputError(f"{spec}: there is no file {module}")
             module, folder = file.stem, file.parent
         return UserFunction(module, function["attribute"], folder, Path.cwd())
     if not re.search(r"[\s/\\]", spec):
         return None
-    words = [spec] if shutil.which(spec) else _split_command(spec)
-    if (program := shutil.which(Path(words[0]).expanduser() if words[0].startswith("~") else words[0])) is None:
+    words = _command_words(spec)
+    if (program := shutil.which(_expanded(words[0]))) is None:
         raise InputError(f"{spec}: {words[0]} is not a program: there is no such file, or it is not executable")
     line = " ".join(words)
     words += [] if any(mark in line for mark in INPUT_FILES) else ["{input}"]
@@ -146,8 +148,14 @@ def _users_call(spec: str) -> Call | None:
     return Program((str(Path(program).absolute()), *words[1:]), Path.cwd())
 
 
-def _split_command(command: str) -> list[str]:
-    """At spaces, with quotes as in a shell. A backslash is an ordinary character, as in Windows paths."""
+def _expanded(path: str) -> str:
+    return os.path.expanduser(path)  # noqa: PTH111 (Path raises on an unknown user, and drops a leading `./`)
+
+
+def _command_words(command: str) -> list[str]:
+    """Split at spaces, with quotes as in a shell. A backslash is an ordinary character, as in Windows paths."""
+    if shutil.which(command):
+        return [command]
     words = shlex.shlex(command, posix=True)
     words.whitespace_split, words.escape, words.commenters = True, "", ""
     try:
@@ -158,7 +166,7 @@ def _split_command(command: str) -> list[str]:
 
 def _prediction_rows(spec: str, tasks: Sequence[Task]) -> Iterator[Method]:
     name, rest = _split_name(spec)
-    folder = Path(rest).expanduser().resolve()
+    folder = Path(_expanded(rest)).resolve()
     settings = {with_variant(task.name, v): (task.name, v) for task in tasks for v in task.variants or (None,)}
     present = [setting for setting in settings if (folder / setting).is_dir()]
     if not present:

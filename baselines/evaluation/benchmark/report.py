@@ -12,6 +12,7 @@ import pandas as pd
 from baselines.evaluation.benchmark import render
 from baselines.evaluation.benchmark.cache import CACHE_FOLDER
 from baselines.evaluation.benchmark.leaderboard import leaderboard, sweeps
+from baselines.evaluation.benchmark.privacy import without_folders
 from baselines.evaluation.benchmark.render import counted, markdown_name
 from baselines.evaluation.benchmark.trial import FAILURES, Status
 from vgb_core import InputError
@@ -51,7 +52,9 @@ def output_folder(data: Path, out: str | PathLike[str] | None) -> Path:
 
 def write_report(folder: Path, results: pd.DataFrame, facts: dict[str, Any]) -> Report:
     board = leaderboard(results)
+    facts = facts | {"unreadable": list(map(without_folders, facts["unreadable"]))}
     if len(results):
+        results = results.assign(error=results["error"].map(without_folders, na_action="ignore"))
         damaged = results.loc[results["status"] == Status.UNREADABLE, "error"].unique()
         facts = facts | {"unreadable": [*facts["unreadable"], *damaged]}
     facts = facts | {"failures": int(results["status"].isin(FAILURES).sum()) if len(results) else 0}

@@ -230,6 +230,20 @@ def test_push_load_and_pull(remote_vgb, assert_loads, hub, folder, tiny, tmp_pat
     assert contents(out).keys() <= contents(folder).keys()
 
 
+def test_a_benchmark_is_published_without_its_cache_or_a_local_path(vgb, remote_vgb, hub, folder, tmp_path):
+    (tmp_path / "mine.py").write_text("def solve(m):\n    open(__file__ + '.weights')")
+    methods = ["--tasks", "rotation", "--methods", "floor", f"{tmp_path / 'mine.py'}:solve"]
+    assert vgb("benchmark", "--data", folder, "--splits", "twins", "--workers", "1", *methods)[0] == 0
+    assert validate_dataset(folder).problems == []
+    out = tmp_path / "export"
+    assert vgb("export", "--data", folder, "--out", out)[0] == 0
+    assert remote_vgb("push", "--data", folder, "--repo-id", "owner/ranked")[0] == 0
+    exported = {path.relative_to(out).as_posix(): path.read_bytes() for path in out.rglob("*") if path.is_file()}
+    for files in (exported, hub.repos["owner/ranked"].files):
+        assert b"mine.py.weights" in files["benchmarks/leaderboard.md"]
+        assert not [name for name, content in files.items() if "-cache" in name or tmp_path.name.encode() in content]
+
+
 def test_a_push_goes_public_only_when_told(remote_vgb, hub, folder):
     assert remote_vgb("push", "--data", folder, "--repo-id", "owner/open", "--public")[0] == 0
     assert not hub.repos["owner/open"].private
