@@ -103,6 +103,7 @@ class UserFunction:
         return digest(sys.path)
 
     def check(self, cache_folder: Path, arguments: list[str]) -> None:
+        file_notes(cache_folder).note_named(self.folder / f"{self.module.replace('.', '/')}.py", self.cwd)
         with chdir(self.cwd), file_notes(cache_folder).taking():
             function = self._load()
         try:

@@ -20,9 +20,11 @@ from baselines.evaluation.benchmark.graphs import file_checksum
 LIBRARIES = ("numpy", "scipy", "numba")
 
 _WORD = re.compile(r"\$\w+|\{\w+\}|[\w./-]+")  # a variable or a placeholder is a word of its own
+_WRITTEN = re.compile(r"""(>>|\s\d?>)\s*["']?[\w./-]+|["'][^"'\n]+["'](, ?|\)\.open\()["'][wa]b?["']""")  # no input
 _LARGEST_SCRIPT = 200_000  # bytes
 _NOTES_PATTERN = "files-*.jsonl"
-_PATH_ARGUMENT = {"open": 0, "import": 1, "ctypes.dlopen": 0}  # of Python's audit events
+_LISTINGS = ("os.listdir", "os.scandir")
+_PATH_ARGUMENT = {"open": 0, "import": 1, "ctypes.dlopen": 0} | dict.fromkeys(_LISTINGS, 0)  # of Python's audit events
 
 
 def digest(*parts: object) -> str:
@@ -48,16 +50,20 @@ def project_digest() -> str:
 def command_digest(command: Sequence[str], cwd: Path) -> str:
     """Of the files and folders that a command names, and in turn of the files and modules that such a script names."""
     words = [*command, *_WORD.findall(" ".join(command[1:]))]
-    waiting = list(_named_files(words, {cwd}, ".py"))
-    versions: dict[Path, object] = {}
-    while waiting:
-        if (path := waiting.pop()) not in versions:
-            versions[path] = file_checksum(path)
-            waiting += _named_files(_script_words(path), {cwd, path.parent}, path.suffix)
+    versions: dict[Path, object] = {path: file_checksum(path) for path in _files_behind(words, cwd)}
     for folder in (cwd / word for word in words if word.strip("/") and os.path.isdir(cwd / word)):  # noqa: PTH112
         files = (path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
         versions[folder] = sorted((str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files)
     return digest(sorted(versions.items()))
+
+
+def _files_behind(words: Iterable[str], cwd: Path) -> set[Path]:
+    found, waiting = set(), list(_named_files(words, {cwd}, ".py"))
+    while waiting:
+        if (path := waiting.pop()) not in found:
+            found.add(path)
+            waiting += _named_files(_script_words(path), {cwd, path.parent}, path.suffix)
+    return found
 
 
 def _named_files(words: Iterable[str], folders: set[Path], suffix: str) -> Iterator[Path]:
@@ -74,7 +80,7 @@ def _named_files(words: Iterable[str], folders: set[Path], suffix: str) -> Itera
 def _script_words(path: Path) -> list[str]:
     with suppress(OSError, UnicodeDecodeError):
         if path.stat().st_size < _LARGEST_SCRIPT:
-            return _WORD.findall(path.read_text("utf-8"))
+            return _WORD.findall(_WRITTEN.sub(" ", path.read_text("utf-8")))
     return []
 
 
@@ -82,13 +88,23 @@ def noted_files_changed(folder: Path) -> bool:
     """Whether a file that `FileNotes` noted in the folder has since been edited, made or removed."""
     lines = {line for notes in folder.glob(_NOTES_PATTERN) for line in notes.read_text().splitlines()}
     try:
-        return any(file_checksum(Path(name)) != checksum for name, checksum in map(json.loads, lines))
+        notes = list(map(json.loads, lines))
+        written = {name for use, name, _ in notes if use == "written"}
+        inputs = ((name, state) for use, name, state in notes if use == "read" or name not in written)
+        return any(_state(Path(name)) != state for name, state in inputs)
     except ValueError:
         return True
 
 
+def _state(path: Path) -> str | None:
+    """Of a file's content, or of the names in a folder, where a method may look for its newest weights."""
+    with suppress(OSError):
+        return digest(sorted(entry.name for entry in path.iterdir() if entry.name != "__pycache__"))
+    return file_checksum(path)
+
+
 class FileNotes:
-    """Notes each module, library and data file that a user's function reads, with its checksum.
+    """Notes each module, library and data file that a user's function reads, and each folder that it lists.
 
     The note is written before the file is read, so it outlasts a method that then hangs or crashes.
     """
@@ -107,6 +123,15 @@ class FileNotes:
         finally:
             self._active = False
 
+    def note_named(self, source: Path, cwd: Path) -> None:
+        """Compiled code or another program may read these unheard. They count unless the function writes them."""
+        for path in _files_behind([str(source)], cwd):
+            self._note("named", path, _state(path))
+
+    def _note(self, use: str, path: Path, state: str | None) -> None:
+        with self._notes.open("a") as notes:
+            notes.write(json.dumps([use, str(path), state]) + "\n")
+
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self._active or event not in _PATH_ARGUMENT:
             return
@@ -114,15 +139,18 @@ class FileNotes:
         if not isinstance(name, str | bytes | os.PathLike):
             return
         name = os.fsdecode(name)
+        if event == "os.listdir" and name in (*sys.path, *sys.path_importer_cache):  # an import, looking for a module
+            return
         with suppress(ValueError):  # a compiled module stands for its source
             name = source_from_cache(name)
         path = Path(name).absolute()
         if path in self._seen or "__pycache__" in path.parts:
             return
         self._seen.add(path)
-        if event != "open" or not arguments[2] & (os.O_WRONLY | os.O_CREAT):  # what it writes is not its input
-            with self._notes.open("a") as notes:
-                notes.write(json.dumps([str(path), file_checksum(path)]) + "\n")
+        if event == "open" and arguments[2] & (os.O_WRONLY | os.O_CREAT):
+            self._note("written", path.resolve(), None)
+        else:
+            self._note("read", path, _state(path))
 
 
 file_notes = cache(FileNotes)  # one in each process, since an audit hook cannot be removed

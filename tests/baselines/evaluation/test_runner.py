@@ -87,6 +87,38 @@ def test_editing_a_function_its_helper_or_its_weights_never_returns_old_results(
     assert runs == [(4, 1), (0, 1), (2, 0), (2, 0), (2, 1), (2, 0)]
 
 
+def test_a_function_is_run_again_for_new_weights_and_for_a_file_that_python_never_opened(data):
+    Path("weights").mkdir()
+    Path("mine.py").write_text(
+        "import glob, os\n"
+        "CALLS = 'calls.txt'\n"
+        "def solve(m):\n"
+        "    print(m, file=open(CALLS, 'a'))\n"
+        "    return [os.path.getsize('model.bin') * float(open(max(glob.glob('weights/*'))).read())] * m.n_edges"
+    )
+    Path("calls.txt").touch()
+    runs = []
+    for edit in ({"weights/1": "1", "model.bin": ""}, {"unrelated": ""}, {"model.bin": "x"}, {"weights/2": "0"}):
+        for name, text in edit.items():
+            Path(name).write_text(text)
+        report = run_benchmark(data, tasks=["outlier"], methods=["mine:solve", "floor"], workers=1)
+        runs.append((report.facts["results_computed"], report.results["false_alarm_outlier"][0]))
+    assert runs == [(4, 0), (0, 0), (2, 1), (2, 0)]
+
+
+def test_the_tables_name_no_local_folder(data, tmp_path):
+    source = tmp_path / "my files/mine.py"
+    source.parent.mkdir()
+    source.write_text("def solve(m):\n    open(__file__ + '.weights')")
+    (data / "splits/bench_outliers/g1.npz").write_text("damaged")
+    methods = [f"{source}:solve", f'"{sys.executable}" "{source}" --in={data}/x', "floor"]
+    report = run_benchmark(data, tasks=["rotation"], methods=methods, workers=1)
+    assert report.facts["methods"]["rotation"][:2] == ["mine.py:solve", f"{Path(sys.executable).name} mine.py --in=x"]
+    assert "'.../mine.py.weights'" in report.markdown
+    assert ".../g1.npz: cut short" in report.markdown
+    assert not [name for name in FILES if tmp_path.name in (report.folder / name).read_text()]
+
+
 def test_a_program_is_run_again_after_an_edit_and_its_failures_say_why(data):
     Path("helper.py").write_text("FAIL = 'out of cheese'")
     Path("solver.py").write_text(
@@ -115,6 +147,17 @@ def test_a_programs_version_follows_the_names_in_its_scripts(tmp_path, edited):
     before = command_digest(["./run.sh", "--from=configs"], tmp_path)
     (tmp_path / edited).write_text(files.get(edited, "0") + " ")
     assert (command_digest(["./run.sh", "--from=configs"], tmp_path) == before) == (edited == "run.log")
+
+
+@pytest.mark.parametrize(
+    ("script", "is_input"),
+    [("echo 1 >> calls", False), ('solve 2>"calls"', False), ("open('calls', 'a')", False), ("cat calls >calls", True)],
+)
+def test_what_a_script_only_writes_is_no_part_of_its_version(tmp_path, script, is_input):
+    (tmp_path / "run").write_text(script)
+    before = command_digest(["./run"], tmp_path)
+    (tmp_path / "calls").write_text("1")
+    assert (command_digest(["./run"], tmp_path) != before) == is_input
 
 
 def test_compilation_is_not_a_methods_time():
@@ -194,6 +237,8 @@ def test_two_runs_do_not_share_a_folder(data):
         ("--tasks translation --methods math:sqrt", "callable as sqrt(measurements, R_wc)"),
         ("--tasks rotation --methods floor=math:sqrt", "two rotation methods"),
         ("--predictions data", "predictions go in data/TASK/SPLIT/"),
+        ("--predictions ~no_such_user/results", "predictions go in"),
+        ("--tasks rotation --methods ~no_such_user/solver", "not a program"),
         ("--time-limit 0", "time limit"),
         ("--limit -1", "limit"),
         ("--workers 0", "workers"),
