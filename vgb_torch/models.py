@@ -4,7 +4,7 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 from torch_geometric.nn import GINEConv
 
-from vgb_torch.data import LABELS
+from baselines.evaluation.predictions import LABELS
 from vgb_torch.features import EDGE_FEATURES, NODE_FEATURES
 
 

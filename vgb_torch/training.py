@@ -18,13 +18,13 @@ from torch.utils.data import DataLoader
 from torch_geometric.data import Data
 
 from baselines.evaluation.metrics import outlier_metrics
+from baselines.evaluation.predictions import LABELS
 from vgb_core import InputError
 from vgb_core.errors import unknown_name
 from vgb_core.io.atomic import atomic_path
 from vgb_core.progress import track
 from vgb_core.settings import Settings
 from vgb_torch.batching import batch_by_edges
-from vgb_torch.data import LABELS
 from vgb_torch.models import EdgeGINE
 
 Graphs = Any  # `Data` by index, with a length: a `ViewGraphDataset` or a list
