@@ -1,8 +1,9 @@
 """The classical methods beside the peer's, on one thread, on the same graphs, from fresh `Measurements`.
 
 The peer's times are those that its runner reports. Its two residual filters reuse its solvers' results, so those
-solvers' times are added. At 2,500 cameras its pose-graph methods take minutes, so only one runs, on the family that is
-quickest for it. *Error* is the median in degrees or percent, or F1, as ours over the peer's.
+solvers' times are added. At 2,500 cameras its `lud` and pose-graph methods take minutes, so they run only on the family
+that is quickest for it, and one of the latter stands for all.
+*Error* is the median in degrees or percent, or F1, as ours over the peer's.
 """
 
 from collections.abc import Callable
@@ -20,13 +21,12 @@ from timing.harness import one_thread, print_header, print_row, seconds
 from vgb_core import ViewGraph, write_graph
 from vgb_gen import generate_graph
 
-_NO_PGO = {"tasks": ("rotation", "translation", "outlier")}
 CASES: list[tuple[str, int, dict[str, Any]]] = [
     ("crowd", 300, {}),
     ("corridor", 300, {}),
     ("manhattan", 300, {}),
-    ("lawnmower", 2500, _NO_PGO),
-    ("corridor", 2500, {"tasks": ("pgo",), "pgo_methods": ["pgo/lm_cauchy@rotavg_init"]}),
+    ("lawnmower", 2500, {"tasks": ("rotation",)}),
+    ("corridor", 2500, {"pgo_methods": ["pgo/lm_cauchy@rotavg_init"]}),
 ]
 _REUSED = {"rot_residual@l1_irls": ["l1_irls"], "dir_residual@lud": ["l1_irls", "lud@l1_irls"]}
 
