@@ -28,5 +28,5 @@ def l1_irls(graph: Subgraph, weights: Array | float = 1.0) -> Estimate:
 
 
 def l1_irls_info(graph: Subgraph) -> Estimate:
-    """`l1_irls` with each edge also weighed by `1 / sigma_rot^2`."""
-    return l1_irls(graph, graph.sigmas("edge_sigma_rot") ** -2.0)
+    """`l1_irls` with each edge also weighed by `1 / sigma_rot^2`, or without sigmas by its matches."""
+    return l1_irls(graph, graph.likely_sigmas("edge_sigma_rot") ** -2.0)

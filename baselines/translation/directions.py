@@ -41,20 +41,34 @@ def spring_step(pattern: Pattern, centers: Array, axis: Array, across: Array, al
 
 
 def without_leaves(graph: Subgraph, q_wc: Array, solver: Callable[[Subgraph, Array], Array]) -> Estimate:
-    """Run `solver(core, directions)` without the cameras of degree one, and put those back at the median baseline."""
+    """Run `solver(core, directions)` without the trees that hang off it, and put those back at the median baseline."""
     directions = world_directions(graph, q_wc)
-    is_leaf = degrees(graph.n, graph.i, graph.j) == 1
-    is_leaf[is_leaf.argmin()] = False  # of just two cameras, one stays
-    inner = ~(is_leaf[graph.i] | is_leaf[graph.j])
+    leaves, stems = _peel(degrees(graph.n, graph.i, graph.j), graph.i, graph.j)
+    core, inner = np.delete(np.arange(graph.n), leaves), np.delete(np.arange(graph.m), stems)
     centers, length = np.zeros((graph.n, 3)), 1.0
-    if inner.any():
-        core = graph.part(np.flatnonzero(~is_leaf), np.flatnonzero(inner)) if is_leaf.any() else graph
-        centers[~is_leaf] = solver(core, directions[inner])
+    if len(inner):
+        centers[core] = solver(graph.part(core, inner) if len(leaves) else graph, directions[inner])
         length = median(row_norms(baselines_of(graph, centers)[inner]))
-    for leaf, other, sign in ((graph.j, graph.i, 1.0), (graph.i, graph.j, -1.0)):
-        edges = is_leaf[leaf]
-        centers[leaf[edges]] = centers[other[edges]] + sign * length * directions[edges]
+    for leaf, stem in zip(leaves[::-1], stems[::-1], strict=True):
+        parent, sign = (graph.i[stem], 1.0) if graph.j[stem] == leaf else (graph.j[stem], -1.0)
+        centers[leaf] = centers[parent] + sign * length * directions[stem]
     return Estimate(q_wc, centers)
+
+
+@kernel
+def _peel(degree: Array, i: Array, j: Array) -> tuple[Array, Array]:
+    """Take off cameras of degree one until there is none. Return them in that order, and the edge that each hung on."""
+    edge_sum, leaves, count = np.zeros(len(degree), np.int64), np.zeros(len(degree), np.int64), 0
+    for e in range(len(i)):
+        edge_sum[i[e]] += e
+        edge_sum[j[e]] += e
+    for camera in range(len(degree)):
+        while degree[camera] == 1:  # so the sum of its edges' numbers is the number of its one edge
+            stem, leaves[count], degree[camera] = edge_sum[camera], camera, 0
+            camera, count = i[stem] + j[stem] - camera, count + 1
+            degree[camera] -= 1
+            edge_sum[camera] -= stem
+    return leaves[:count], edge_sum[leaves[:count]]
 
 
 @kernel

@@ -48,6 +48,12 @@ def test_leaves_on_a_graph_without_triangles(Scene, task, method):
         np.testing.assert_allclose(*(x / np.linalg.norm(x, axis=1)[:, None] for x in (ours, true)), atol=1e-6)
 
 
+@pytest.mark.parametrize("method", baselines.METHODS["translation"])
+def test_a_tail_of_several_cameras_does_not_spoil_the_rest(Scene, method):
+    scene = Scene.make(8, [(a, b) for a in range(5) for b in range(a)] + [(0, 5), (6, 5), (6, 7)])
+    assert scene.error("translation", scene.solve("translation", method), slice(5)) < 1e-7
+
+
 @pytest.mark.parametrize(("task", "method"), POSE_METHODS)
 def test_iterative_solves_give_what_direct_ones_do(Scene, task, method, monkeypatch):
     scene = Scene.make(40, noise=1e-3)
@@ -167,6 +173,5 @@ def test_tiny_graphs_of_nonsense_give_finite_results(Scene, seed):
     optional = ["edge_sigma_rot", "edge_sigma_dir", "edge_sigma_trans", "edge_n_matches"]
     measurements = scene.measurements([name for name in optional if rng.random() < 0.3])
     for task, method in ALL_METHODS:
-        if method != "l1_irls_info" or "edge_sigma_rot" in measurements:
-            result = vars(scene.solve(task, method, measurements))
-            assert all(np.isfinite(values).all() for values in result.values() if values is not None), method
+        result = vars(scene.solve(task, method, measurements))
+        assert all(np.isfinite(values).all() for values in result.values() if values is not None), method
