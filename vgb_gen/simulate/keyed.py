@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from vgb_core.arrays import Array
-from vgb_core.compiled import inline, kernel
+from vgb_core.compiled import inline, kernel, map_blocks
 
 Key = Any  # an unsigned 64-bit integer
 Keys = int | tuple[int, ...] | Array  # a count or shape, whose elements are numbered from 0, or an array of keys
@@ -34,15 +34,18 @@ class Stream:
 
     def uniform(self, keys: Keys, low: Any = 0.0, high: Any = None) -> Array:
         """Strictly between `low` and `high`, or 0 and 1."""
-        if not isinstance(keys, np.ndarray):
-            keys = np.arange(math.prod(keys) if isinstance(keys, tuple) else keys).reshape(keys)
-        numbers = keys.astype(np.int64)
-        _hash_to_uniform(self.key(), numbers.reshape(-1))
-        values = numbers.view(np.float64)
+        listed = keys.astype(np.int64).ravel() if isinstance(keys, np.ndarray) else None
+        numbers = np.empty(keys.shape if isinstance(keys, np.ndarray) else keys)
+        table, flat = self.key(), numbers.reshape(-1)
+
+        def block(lo: int, hi: int) -> None:
+            _hash_to_uniform(table, np.arange(lo, hi) if listed is None else listed[lo:hi], flat[lo:hi])
+
+        map_blocks(block, len(flat), 2**16)
         if high is not None:
-            values *= high - low
-            values += low
-        return values
+            numbers *= high - low
+            numbers += low
+        return numbers
 
     def normal(self, keys: Keys, sigma: Any = 1.0) -> Array:
         return sigma * ndtri(self.uniform(keys))
@@ -111,8 +114,6 @@ def binomial(trials: Any, p: float, u: float) -> int:
 
 
 @kernel
-def _hash_to_uniform(table: Key, keys: Array) -> None:
-    """In place: the 64-bit integers become 64-bit floats."""
-    numbers = keys.view(np.float64)
+def _hash_to_uniform(table: Key, keys: Array, numbers: Array) -> None:
     for k in range(len(keys)):
         numbers[k] = uniform(table, keys[k])

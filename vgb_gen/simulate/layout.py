@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vgb_core.arrays import Array
-from vgb_core.compiled import kernel
+from vgb_core.compiled import kernel, map_blocks
 from vgb_gen.simulate.keyed import Stream
 from vgb_gen.simulate.surfaces import Surface
 
@@ -112,7 +112,7 @@ class Layout:
         for column, values in enumerate((np.cos(yaw), np.sin(yaw), np.real(place), np.imag(place), z)):
             poses[:, column] = values
         placed = np.empty((len(which), sets.shape[1], 6), np.float32)
-        _move(sets, which, poses, placed)
+        map_blocks(lambda lo, hi: _move(sets, which[lo:hi], poses[lo:hi], placed[lo:hi]), len(which), 1024)
         self.add_points(placed)
 
 

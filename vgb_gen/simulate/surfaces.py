@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vgb_core.arrays import Array
-from vgb_core.compiled import kernel
+from vgb_core.compiled import kernel, map_blocks
 from vgb_core.geometry.vectors import cross, unit, vec_at
 
 Surface = Callable[[Array], Array]
@@ -92,15 +92,15 @@ def _faces(faces: Array, shares: ArrayLike | None = None) -> Surface:
 
     def sample(u: Array) -> Array:
         points = np.empty((*u.shape[:2], 6), np.float32)
-        _sample_faces(faces, bounds, u, points)
+        map_blocks(lambda lo, hi: _sample_faces(faces, bounds, u, lo, hi, points), len(u), 1024)
         return points
 
     return sample
 
 
 @kernel
-def _sample_faces(faces: Array, bounds: Array, u: Array, points: Array) -> None:
-    for b in range(len(u)):
+def _sample_faces(faces: Array, bounds: Array, u: Array, lo: int, hi: int, points: Array) -> None:
+    for b in range(lo, hi):
         shape = b % len(faces)
         for k in range(u.shape[1]):
             along, across, pick = vec_at(u[b], k)
