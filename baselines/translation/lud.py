@@ -9,7 +9,7 @@ from baselines.solving.subgraph import Estimate, Subgraph, row_norms
 from baselines.translation.directions import baselines_of, spring_step, without_leaves
 from vgb_core.arrays import Array
 
-_MAX_STEPS = 100
+_MAX_STEPS = 30  # only streets take more, where further steps creep along the street and gain a few percent
 _L1_WIDTH = 1e-4
 
 
@@ -23,7 +23,7 @@ def lud(graph: Subgraph, q_wc: Array) -> Estimate:
 
 def _least_deviations(graph: Subgraph, directions: Array) -> Array:
     start = fit_differences(graph, np.ones(graph.m), directions)
-    return minimize(_ray_fit(graph, directions, start), huber(_L1_WIDTH), _MAX_STEPS, tolerance=1e-4)[0].state
+    return minimize(_ray_fit(graph, directions, start), huber(_L1_WIDTH), _MAX_STEPS, tolerance=1e-6)[0].state
 
 
 def _ray_fit(graph: Subgraph, directions: Array, centers: Array) -> Fit[Array]:
