@@ -1,0 +1,129 @@
+"""The one look of all figures, and saving them. The colours are Okabe and Ito's, safe for colour-blind readers."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from io import BytesIO
+from os import PathLike
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+import matplotlib.style
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from vgb_core.errors import InputError, unknown_name
+from vgb_core.io.atomic import atomic_path
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, YELLOW = (
+    "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#f0e442",
+)  # fmt: skip
+INK, GREY, PALE = "#222222", "#777777", "#c8c8c8"
+COLOURS = (BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, "#6b4f1d")
+MARKERS = "osD^vPX*"  # one more than the colours, so that 56 methods differ
+
+SIGNATURE = "made by vgb_viz"  # in every file that we write, and so may replace
+
+_STYLE = {
+    "figure.dpi": 110,
+    "figure.titlesize": 12,
+    "figure.titleweight": "bold",
+    "font.size": 9,
+    "text.color": INK,
+    "text.parse_math": False,  # names come from users
+    "axes.titlesize": 9.5,
+    "axes.edgecolor": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.grid": True,
+    "grid.color": "#ebebeb",
+    "legend.frameon": False,
+    "legend.fontsize": 8.5,
+    "lines.markersize": 4.5,
+    "pdf.fonttype": 42,
+}
+
+
+class _Figure(Figure):
+    def _repr_png_(self) -> bytes:
+        """A notebook shows it, also where pyplot was never imported."""
+        return png_bytes(self)
+
+
+@contextmanager
+def _style() -> Iterator[None]:
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        yield
+
+
+def styled(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """For every function that makes a figure. The caller's own matplotlib settings are neither used nor changed."""
+
+    @wraps(function)
+    def in_style(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        with _style():
+            return function(*arguments, **options)
+
+    return in_style
+
+
+def new_figure(width: float, height: float, title: str) -> Figure:
+    """In inches. pyplot does not know of it, so it needs no display and no closing."""
+    figure = _Figure((width, height), layout="constrained")
+    FigureCanvasAgg(figure)
+    figure.suptitle(shortened(title, int(width * 9.5)))
+    return figure
+
+
+def shortened(name: object, length: int) -> str:
+    """One printable line. The middle goes, as names tend to differ at their ends."""
+    text = "".join(c if c.isprintable() else " " for c in str(name))
+    return text if len(text) <= length else f"{text[: length // 2]}…{text[-((length - 1) // 2) :]}"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """0.01, 0.1 and 1 on a logarithmic axis whose limits are set, with more ticks where it is short."""
+    low, high = sorted(axis.get_view_interval())
+    steps = (1.0,) if high > 300 * low else (1.0, 3.0) if high > 20 * low else (1.0, 2.0, 3.0, 5.0, 7.0)
+    axis.set_major_locator(LogLocator(subs=steps, numticks=7 if len(steps) == 1 else 20))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+    axis.set_minor_locator(NullLocator())
+
+
+@styled
+def png_bytes(figure: Figure) -> bytes:
+    """With a palette, which makes it a third of the size."""
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")  # type: ignore[arg-type]
+    notes, stream = PngInfo(), BytesIO()
+    notes.add_text("Software", SIGNATURE)
+    image.quantize(method=Image.Quantize.MAXCOVERAGE).save(stream, "png", pnginfo=notes)
+    return stream.getvalue()
+
+
+@styled
+def save(figure: Figure, path: str | PathLike[str]) -> None:
+    """As PNG or PDF, by the suffix."""
+    path = Path(path)
+    if path.suffix.lower() not in (".png", ".pdf"):
+        raise InputError(f"{path}: {unknown_name('suffix', path.suffix, ('.png', '.pdf'))}")
+    with atomic_path(path) as partial:
+        if path.suffix.lower() == ".png":
+            partial.write_bytes(png_bytes(figure))
+        else:
+            figure.savefig(partial, format="pdf", dpi=200, metadata={"Creator": SIGNATURE, "CreationDate": None})
