@@ -2,7 +2,7 @@ def config(name: str | None = None) -> None:
     """List the shipped configurations, or print one to start your own from.
 
     Args:
-        name: `smoke`, `bench`, `full`, or a YAML file to check and print.
+        name: `smoke`, `bench`, `full`, `realistic`, or a YAML file to check and print.
     """
     import sys
 
@@ -15,4 +15,4 @@ def config(name: str | None = None) -> None:
         return
     for shipped in SHIPPED:
         splits = load_config(shipped).splits
-        print(f"{shipped:6} {sum(map(len, splits.values())):6} graphs in {len(splits)} splits: {', '.join(splits)}")
+        print(f"{shipped:9} {sum(map(len, splits.values())):6} graphs in {len(splits)} splits: {', '.join(splits)}")

@@ -27,6 +27,9 @@ class OutlierType(IntEnum):
     RANDOM_TRANSLATION = 3
     SYMMETRY = 4
     GROSS_ERROR = 5  # ordinary noise that came out above `gross_rot_deg` or `gross_dir_deg`
+    NEAR_MISS = 6
+    PARTLY_WRONG = 7
+    WRONG_PAIR = 8
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ def estimate_cost(params: GraphParams) -> Cost:
     elif params.family == "manhattan" and not params.scene_params.get("extent"):
         true_picks = min(true_picks, 0.7 * n**0.5)
     edges = n * min(true_picks + false_picks, (0.2 + 0.15 * (copies > 0)) * n)
+    edges = min(edges * (1 + params.wrong_pair_ratio), n * (n - 1) / 2)
     stored = min(points, params.max_points_stored) * params.store_points
     observations = n * min(params.max_observations_per_camera, visible * stored / points) * params.stores_observations
 

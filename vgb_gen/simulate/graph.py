@@ -13,6 +13,7 @@ from vgb_core.graph import ViewGraph
 from vgb_gen.simulate.cameras import make_cameras
 from vgb_gen.simulate.correspondences import twoview_noise
 from vgb_gen.simulate.cost import refuse_oversized
+from vgb_gen.simulate.flaws import add_flaws
 from vgb_gen.simulate.lookalikes import find_views
 from vgb_gen.simulate.matching import match
 from vgb_gen.simulate.noise import analytic_noise
@@ -69,6 +70,7 @@ def generate_graph(
         failed = twoview_noise(params, scene.cloud, cameras, visibility, views, edges, measured, seed)
         extra_stats["n_analytic_fallback"] = failed
     types = inject_outliers(params, edges, measured, seed)
+    edges, measured, types = add_flaws(params, cameras, visibility, kept, edges, measured, types, seed)
 
     number = np.cumsum(connected, dtype=np.int32) - 1
     graph = ViewGraph(

@@ -68,13 +68,13 @@ def _perturb(params: GraphParams, edges: Edges, focal: Array, median_depth: Arra
     sigma_dir = DIRECTION_LAW.sigma(base, ratio, second) * short_baseline_factor(ratio)
 
     df = params.heavy_tail_df
-    x, y = _student_pair(stream, keys, df)
-    z = _student_pair(stream, keys, df and df + 2)[0]  # given two axes, the third is a wider t with two more degrees
+    x, y = student_pair(stream, keys, df)
+    z = student_pair(stream, keys, df and df + 2)[0]  # given two axes, the third is a wider t with two more degrees
     z *= np.sqrt((df + x * x + y * y) / (df + 2)) if df else 1.0
     q = multiply(from_rotvec(scale((x, y, z), sigma_rot)), edges.q_reported)
 
     direction = unit(edges.t_reported)
-    (u, v), (x, y) = tangent_basis(direction), _student_pair(stream, keys, df)
+    (u, v), (x, y) = tangent_basis(direction), student_pair(stream, keys, df)
     tdir = np.array(rotate(from_rotvec(scale(add(scale(u, x), scale(v, y)), sigma_dir)), direction))
     lost = np.flatnonzero(sigma_dir > MAX_SIGMA_DIR)
     tdir[:, lost] = random_unit_vectors(stream, keys[lost], 3)
@@ -87,7 +87,7 @@ def random_unit_vectors(stream: Stream, keys: Array, dimensions: int) -> Array:
     return vectors / np.sqrt((vectors * vectors).sum(axis=0))
 
 
-def _student_pair(stream: Stream, keys: Array, df: float) -> tuple[Array, Array]:
+def student_pair(stream: Stream, keys: Array, df: float) -> tuple[Array, Array]:
     """Two axes of a Student-t vector (Bailey 1994), which for `df` 0 are those of a normal one (Box and Muller)."""
     squared = -2 * np.log(stream.uniform(keys))
     radius = np.sqrt(df * np.expm1(squared / df) if df else squared)

@@ -31,6 +31,8 @@ Count = Annotated[int, _between(1, 100_000)]
 Azimuth = Annotated[float, _between(-6.3, 6.3)]  # radians
 Fov = Annotated[float, _between(1, 170)]
 FovRange = Annotated[tuple[Fov, Fov], BeforeValidator(_both_ends), AfterValidator(_ordered)]
+Turn = Annotated[float, _between(0.001, 180)]
+TurnRange = Annotated[tuple[Turn, Turn], BeforeValidator(_both_ends), AfterValidator(_ordered)]
 Fold = Annotated[Literal[0, 1, 2, 4], BeforeValidator(lambda value: value or 0)]
 
 

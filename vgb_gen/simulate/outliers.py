@@ -14,16 +14,23 @@ _SHARES = {"rotation": (1, 0, 0), "translation": (0, 1, 0), "both": (0, 0, 1), "
 
 def inject_outliers(params: GraphParams, edges: Edges, measured: Measured, seed: int) -> Array:
     """Spoil `measured` in place, and return each edge's type. A higher ratio keeps the outliers of a lower one."""
-    stream, keys, symmetric = Stream(seed, "outliers"), pair_keys(edges.i, edges.j), edges.confused[0] >= 0
-    types = np.where(symmetric, OutlierType.SYMMETRY.value, OutlierType.NONE.value).astype(np.int8)
-    count = min(round(params.outlier_ratio * len(keys)), len(keys) - int(symmetric.sum()))
-    if count == 0:
-        return types
+    stream = Stream(seed, "outliers")
+    types = np.where(edges.confused[0] >= 0, OutlierType.SYMMETRY.value, OutlierType.NONE.value).astype(np.int8)
+    chosen, keys = choose_victims(params, edges, types, params.outlier_ratio, stream)
+    types[chosen] = _KINDS[np.searchsorted(np.cumsum(_SHARES[params.outlier_mode]), stream.uniform(keys))]
+    for values, spared in ((measured.q, OutlierType.RANDOM_TRANSLATION), (measured.tdir, OutlierType.RANDOM_ROTATION)):
+        spoilt = types[chosen] != spared
+        values[:, chosen[spoilt]] = random_unit_vectors(stream, keys[spoilt], len(values))
+    return types
+
+
+def choose_victims(
+    params: GraphParams, edges: Edges, types: Array, ratio: float, stream: Stream
+) -> tuple[Array, Array]:
+    """The rows and keys of a share `ratio` of all edges, taken from those that are still right."""
+    keys, wrong = pair_keys(edges.i, edges.j), types != OutlierType.NONE.value
+    count = min(round(ratio * len(keys)), len(keys) - int(wrong.sum()))
     # A race of exponential clocks is a weighted draw without replacement (Efraimidis, Spirakis 2006).
     clocks = -np.log(stream.uniform(keys)) * (edges.n_matches if params.outlier_weighting == "inverse_matches" else 1)
-    chosen = np.argpartition(np.where(symmetric, np.inf, clocks), count - 1)[:count]
-    types[chosen] = _KINDS[np.searchsorted(np.cumsum(_SHARES[params.outlier_mode]), stream.uniform(keys[chosen]))]
-    for values, spared in ((measured.q, OutlierType.RANDOM_TRANSLATION), (measured.tdir, OutlierType.RANDOM_ROTATION)):
-        spoilt = chosen[types[chosen] != spared]
-        values[:, spoilt] = random_unit_vectors(stream, keys[spoilt], len(values))
-    return types
+    chosen = np.argpartition(np.where(wrong, np.inf, clocks), count - 1)[:count]
+    return chosen, keys[chosen]

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from vgb_core.errors import unknown_name
 from vgb_core.settings import AnyCase, Settings, fold_case
-from vgb_gen.simulate.options import CAMERA_OPTIONS, SCENE_OPTIONS, CameraOptions, FovRange, Share
+from vgb_gen.simulate.options import CAMERA_OPTIONS, SCENE_OPTIONS, CameraOptions, FovRange, Share, TurnRange
 
 MAX_CAMERAS = 1_000_000
 MAX_POINTS = 200_000_000
@@ -35,6 +35,11 @@ def _gaussian_or_usable(df: float) -> float:
     if 0 < df < 0.5:
         raise ValueError(f"should be 0 (normal noise) or at least 0.5, not {df}")
     return df
+
+
+def _flaw(default: Any, **limits: Any) -> Any:
+    """A parameter that the metadata leaves out at its default, so a graph without flaws does not mention them."""
+    return Field(default, exclude_if=lambda value: value == default, **limits)
 
 
 Positive = Annotated[float, Field(gt=0, le=1e9)]
@@ -78,6 +83,14 @@ class GraphParams(Settings):
     outlier_weighting: Annotated[Literal["inverse_matches", "uniform"], AnyCase] = "inverse_matches"
     gross_rot_deg: Positive = 10.0
     gross_dir_deg: Positive = 20.0
+
+    focal_error: float = _flaw(0.0, ge=0, le=1)
+    near_miss_ratio: Share = _flaw(0.0)
+    near_miss_deg: TurnRange = _flaw((5.0, 60.0))
+    partly_wrong_ratio: Share = _flaw(0.0)
+    wrong_pair_ratio: float = _flaw(0.0, ge=0, le=10)
+    sigma_bias: float = _flaw(1.0, ge=1e-3, le=1e3)
+    sigma_spread: float = _flaw(0.0, ge=0, le=5)
 
     store_points: bool = True
     max_points_stored: int = Field(20_000, ge=1, le=MAX_POINTS)

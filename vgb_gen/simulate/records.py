@@ -109,7 +109,6 @@ def symmetry_arrays(copies: Copies, confused: Array) -> dict[str, Array]:
 def graph_stats(graph: ViewGraph) -> dict[str, Any]:
     """The summary in a simulated graph's metadata. The medians of the inliers are None where there is none."""
     degree, inlier = degrees(graph.n_nodes, graph["edge_i"], graph["edge_j"]), ~graph.is_outlier
-    counts = np.bincount(graph["edge_outlier_type"], minlength=len(OutlierType))
     return {
         "n_nodes": graph.n_nodes,
         "n_edges": graph.n_edges,
@@ -118,10 +117,16 @@ def graph_stats(graph: ViewGraph) -> dict[str, Any]:
         "max_degree": int(degree.max()),
         "median_n_matches": _median(graph["edge_n_matches"]),
         "outlier_ratio": float(graph.is_outlier.mean()),
-        "outlier_counts": {kind.name.lower(): int(counts[kind]) for kind in OutlierType},
+        "outlier_counts": outlier_counts(graph["edge_outlier_type"]),
         "inlier_err_rot_deg_median": _median(graph["edge_err_rot_deg"][inlier]),
         "inlier_err_dir_deg_median": _median(graph["edge_err_dir_deg"][inlier]),
     }
+
+
+def outlier_counts(types: Array) -> dict[str, int]:
+    """By the types' names. Those after `gross_error` are listed only where they occur."""
+    counts = {kind: int(np.count_nonzero(types == kind.value)) for kind in OutlierType}
+    return {kind.name.lower(): count for kind, count in counts.items() if count or kind <= OutlierType.GROSS_ERROR}
 
 
 def _median(values: Array) -> float | None:

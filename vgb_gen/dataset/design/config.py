@@ -62,7 +62,7 @@ class Config:
 
 
 def load_config(source: Config | Mapping[str, Any] | str | PathLike[str]) -> Config:
-    """From `smoke`, `bench` or `full`, the path of a YAML file, or a mapping with the same keys."""
+    """From the name of a shipped configuration, the path of a YAML file, or a mapping with the same keys."""
     if isinstance(source, Config):
         return source
     if isinstance(source, Mapping):

@@ -9,7 +9,9 @@ import yaml
 
 from vgb_core.errors import InputError, unknown_name
 
-SHIPPED = {name: Path(__file__).with_name("configs") / f"{name}.yaml" for name in ("smoke", "bench", "full")}
+SHIPPED = {
+    name: Path(__file__).with_name("configs") / f"{name}.yaml" for name in ("smoke", "bench", "full", "realistic")
+}
 
 _MAX_BYTES = 2**20
 _TEXT = "tag:yaml.org,2002:str"

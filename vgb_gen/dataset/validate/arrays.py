@@ -25,6 +25,7 @@ _DOUBLE = 1e-8  # tolerances of 64-bit and 32-bit arrays
 _SINGLE = 1e-5
 _ANGLE_DEG = 1e-3
 _NOISE_SIGMAS = 8
+_BEYOND_SIGMAS = ("heavy_tail_df", "focal_error", "sigma_bias", "sigma_spread")  # errors may then be any number of them
 
 
 def storage_problems(arrays: Mapping[str, Array]) -> Iterator[str]:
@@ -140,7 +141,7 @@ def _counts(graph: ViewGraph) -> Iterator[str]:
     seen = {end: graph["node_n_visible"][graph[f"edge_{end}"]] for end in "ij"}
     fewest = np.minimum(*seen.values())
     yield from where("edge_n_covis", (shared < 0) | (shared > fewest), "is not from 0 to node_n_visible")
-    of_true_pose = graph["edge_outlier_type"] != OutlierType.SYMMETRY
+    of_true_pose = ~np.isin(graph["edge_outlier_type"], (OutlierType.SYMMETRY, OutlierType.WRONG_PAIR))
     yield from where("edge_n_matches", of_true_pose & (graph["edge_n_matches"] > shared), "is above edge_n_covis")
     for end, count in seen.items():
         name = f"edge_overlap_{end}"
@@ -166,7 +167,8 @@ def _symmetries(graph: ViewGraph) -> Iterator[str]:
     yield from where("edge_symmetry_id", (which >= 0) != confused, "does not go with edge_outlier_type")
     skew = np.abs(rotations @ rotations.transpose(0, 2, 1) - np.eye(3)).max(axis=(1, 2))
     yield from where("sym_R", (skew > _DOUBLE) | (np.linalg.det(rotations) < 0), "is not a rotation")
-    if lookup(graph.meta, "params.noise_model") == "analytic" and not lookup(graph.meta, "params.heavy_tail_df"):
+    unbounded = any(lookup(graph.meta, f"params.{name}") for name in _BEYOND_SIGMAS)
+    if lookup(graph.meta, "params.noise_model") == "analytic" and not unbounded:
         edges = np.flatnonzero(confused & (which >= 0) & (which < len(rotations)))
         unexplained = np.zeros(graph.n_edges, bool)
         unexplained[edges] = len(edges) and _misses_virtual_camera(graph, edges)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vgb_core.arrays import ARRAYS, FORMAT_VERSION, OutlierType
+from vgb_core.arrays import ARRAYS, FORMAT_VERSION
 from vgb_core.errors import InputError
 from vgb_core.graph import ViewGraph
 from vgb_core.io.folder import INDEX_FILE
@@ -20,6 +20,7 @@ from vgb_gen.dataset.index import Row, lookup, metadata_row
 from vgb_gen.dataset.layout import MANIFEST_FILE, read_json
 from vgb_gen.dataset.validate.arrays import graph_problems, storage_problems
 from vgb_gen.dataset.validate.g2o import g2o_problems
+from vgb_gen.simulate.records import outlier_counts
 
 _WRONG_CHECKSUM = f"its checksum differs from that in {MANIFEST_FILE}"
 
@@ -125,7 +126,7 @@ def _meta_problems(graph: ViewGraph) -> Iterator[str]:
         "stats.n_edges": graph.n_edges,
         "stats.mean_degree": 2 * graph.n_edges / max(graph.n_nodes, 1),
         "stats.outlier_ratio": int(np.count_nonzero(kind)) / max(graph.n_edges, 1),
-    } | {f"stats.outlier_counts.{each.name.lower()}": int(np.count_nonzero(kind == each.value)) for each in OutlierType}
+    } | {f"stats.outlier_counts.{name}": count for name, count in outlier_counts(kind).items()}
     for key, value in expected.items():
         if not _same(stored := lookup(graph.meta, key), value):
             yield f"meta_json has {key} {stored!r}, not {value!r}"
