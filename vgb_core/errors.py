@@ -12,6 +12,10 @@ class MissingArrayError(InputError):
     """The graph lacks an array that the caller needs."""
 
 
+class NotApplicableError(InputError):
+    """A method is not meant for this kind of input. A benchmark shows that, and counts no failure."""
+
+
 def unknown_name(kind: str, name: object, valid: Iterable[str]) -> str:
     """A message that names what was not found, the nearest valid name and all the others."""
     choices = list(valid)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,24 +35,29 @@ class Table:
 
     title: str
     metric: str
-    collapsed_at: float  # a graph has collapsed where the metric is worse than this
+    collapsed_at: float | None  # a graph has collapsed where the metric is worse; None shows no median or collapses
     beside: Mapping[str, str]
     higher_is_better: bool = False
     tie_break: str | None = None  # a metric that is better when lower
+    medians: Mapping[str, str] = field(default_factory=dict)  # like `beside`
 
 
 @dataclass(frozen=True)
 class Task:
+    """In the other benchmarks, the place of a `ViewGraph` is taken by whatever their samples read."""
+
     name: str
-    solver: str  # the `module:function` that runs the methods of `baselines.METHODS`
-    floor: Callable[[ViewGraph, Measurements], Any]
-    score: Callable[[ViewGraph, Any], Metrics]  # raises MissingArrayError where the graph lacks the truth
+    solver: str | None  # the `module:function` that runs a built-in method by name; None if each is called itself
+    floor: Callable[[Any, Any], Any] | None  # of the graph and its measurements
+    score: Callable[[Any, Any], Metrics]  # raises MissingArrayError where the graph lacks the truth
     tables: tuple[Table, ...]
     from_columns: Callable[[Array], Any]  # the result that a text file's rows of numbers stand for
     needs: tuple[str, ...] = ()  # measurements without which the task cannot be set
     sees: Mapping[str, bool] = field(default_factory=dict)  # the options of `ViewGraph.measurements`
     variants: tuple[str, ...] = ()  # a method has a row `name@variant` for each
     further: Mapping[str, Callable[[ViewGraph, str], Array]] = field(default_factory=dict)  # a variant's arguments
+    covers: Callable[[Mapping[str, Any]], bool] | None = None  # by their columns, its samples, if those are not all
+    keep: Callable[[Any, Any, Path], Mapping[str, Any]] | None = None  # saves a result in the method's cache folder
 
     def check_measurements(self, graph: ViewGraph) -> None:
         if missing := [name for name in self.needs if name not in graph]:
@@ -66,10 +72,11 @@ class Task:
         return {name: np.array(make(graph, variant)) for name, make in self.further.items() if variant}
 
 
-def find_task(name: str) -> Task:
-    if name.lower() not in TASKS:
-        raise InputError(unknown_name("task", name, TASKS))
-    return TASKS[name.lower()]
+def find_task(name: str, tasks: Mapping[str, Task] | None = None) -> Task:
+    tasks = tasks or TASKS
+    if name.lower() not in tasks:
+        raise InputError(unknown_name("task", name, tasks))
+    return tasks[name.lower()]
 
 
 @lru_cache(maxsize=len(ROTATION_SOURCES))  # a graph's methods run one after another

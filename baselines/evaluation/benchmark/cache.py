@@ -1,7 +1,8 @@
-"""The results of earlier runs: a folder for each method, in it a file for each of its rows, and a line a graph."""
+"""The results of earlier runs: a folder for each method, in it a file for each of its rows, and a line a sample."""
 
 import json
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,10 +15,10 @@ from vgb_core.io.atomic import write_text
 CACHE_FOLDER = ".vgb-cache"
 
 
-def current_folder(out: Path, call: Call) -> Path:
+def current_folder(out: Path, call: Call, libraries: Mapping[str, str]) -> Path:
     """The method's folder, emptied if the method or this project has changed since it was filled."""
     folder = out / CACHE_FOLDER / digest(call)
-    stamp = folder / f"version-{digest(project_digest(), call.version())}"
+    stamp = folder / f"version-{digest(project_digest(), libraries, call.version())}"
     if folder.exists() and (not stamp.exists() or noted_files_changed(folder)):
         shutil.rmtree(folder)
     folder.mkdir(parents=True, exist_ok=True)
@@ -26,7 +27,7 @@ def current_folder(out: Path, call: Call) -> Path:
 
 
 class RowCache:
-    """The records of one row of the tables, by the graph's checksum."""
+    """The records of one row of the tables, by the sample's checksum."""
 
     def __init__(self, folder: Path, method: Method, forget: set[str]) -> None:
         self.folder = folder

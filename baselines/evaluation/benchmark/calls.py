@@ -14,13 +14,12 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Protocol
 
-import baselines
 from baselines.evaluation.benchmark.clock import Clock
 from baselines.evaluation.benchmark.exchange import RESULT_SUFFIXES, read_result, write_input
-from baselines.evaluation.benchmark.graphs import GraphFile
+from baselines.evaluation.benchmark.samples import Sample
 from baselines.evaluation.benchmark.versions import command_digest, digest, file_notes, package_digest
 from baselines.evaluation.tasks import Task
-from vgb_core import InputError, Measurements
+from vgb_core import InputError
 from vgb_core.arrays import Array
 
 INPUT_FILES = {"{input}": "input.npz", "{json}": "input.json"}
@@ -29,11 +28,11 @@ OUTPUT = "{output}"
 
 @dataclass(frozen=True)
 class Case:
-    """One method's task on one graph. The method itself gets only `measurements` and `further`."""
+    """One method's task on one sample. The method itself gets only `measurements` and `further`."""
 
     task: Task
-    file: GraphFile
-    measurements: Measurements
+    file: Sample
+    measurements: Any
     further: dict[str, Array]
     clock: Clock
     cache_folder: Path
@@ -48,16 +47,19 @@ class Call(Protocol):
     def run(self, case: Case) -> Any: ...
 
     def version(self) -> str:
-        """Changes with whatever decides the results, apart from the graph and this project's own code."""
+        """Changes with whatever decides the results, apart from the sample and this project's own code."""
 
 
 @dataclass(frozen=True)
 class Baseline:
     name: str
+    target: str  # its `module:function`
 
     def run(self, case: Case) -> Any:
-        resolve_name(baselines.METHODS[case.task.name][self.name])  # imported before the clock starts
-        return case.timed(resolve_name(case.task.solver), method=self.name)
+        function = resolve_name(self.target)  # imported before the clock starts
+        return (
+            case.timed(resolve_name(case.task.solver), method=self.name) if case.task.solver else case.timed(function)
+        )
 
     def version(self) -> str:
         return ""
@@ -66,6 +68,7 @@ class Baseline:
 @dataclass(frozen=True)
 class Floor:
     def run(self, case: Case) -> Any:
+        assert case.task.floor
         with case.clock.running():
             return case.task.floor(case.file.read(), case.measurements)
 
@@ -155,11 +158,11 @@ class Predictions:
     def run(self, case: Case) -> Any:
         case.clock.seconds = float("nan")
         folder = self.folder / case.file.split
-        for name in (case.file.code, case.file.graph_id):
+        for name in (case.file.code, case.file.name):
             for suffix in RESULT_SUFFIXES:
                 if (path := folder / f"{name}{suffix}").is_file():
                     return read_result(path, case.task)
-        raise InputError(f"no prediction {case.file.code} or {case.file.graph_id} in {self.folder.name}/{folder.name}")
+        raise InputError(f"no prediction {case.file.code} or {case.file.name} in {self.folder.name}/{folder.name}")
 
     def version(self) -> str:
         return uuid.uuid4().hex

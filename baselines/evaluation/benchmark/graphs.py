@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from baselines.evaluation.benchmark.samples import Sample
 from vgb_core import InputError, ViewGraph, read_graph, read_index
 from vgb_core.io.folder import INDEX_FILE, match_splits, path_inside
 from vgb_core.io.npz import read_npz
@@ -16,19 +17,8 @@ from vgb_core.progress import track
 
 
 @dataclass(frozen=True)
-class GraphFile:
+class GraphFile(Sample):
     path: Path
-    split: str
-    graph_id: str
-    checksum: str  # of the file itself: the index may be out of date
-    n_nodes: int
-    generator: str
-    columns: dict[str, Any]  # what results.csv says of the graph
-
-    @property
-    def code(self) -> str:
-        """A name for the graph that, unlike its id, does not tell how to simulate it again."""
-        return self.checksum[:16]
 
     def read(self) -> ViewGraph:
         return _read_once(self.path, self.checksum)
@@ -77,7 +67,7 @@ def _describe(path: Path, row: dict[str, Any]) -> GraphFile:
     level = design.get("value")
     columns |= {"factor": design.get("factor"), "value": json.dumps(level) if isinstance(level, list | dict) else level}
     checksum = str(file_checksum(path))
-    return GraphFile(path, row["split"], row["graph_id"], checksum, graph.n_nodes, _generator(graph.meta), columns)
+    return GraphFile(row["split"], row["graph_id"], checksum, _generator(graph.meta), columns, path)
 
 
 def _generator(meta: dict[str, Any]) -> str:

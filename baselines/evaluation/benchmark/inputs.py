@@ -47,7 +47,7 @@ def write_inputs(
             raise InputError(f"cannot write to {out} ({error.strerror}); choose another --out") from error
         jobs = [_Job(file, settings, Path(out).resolve(), f".{file_format}") for file in graphs]
         outcomes = list(track(pool.run(_write_graph, jobs), "writing inputs", len(jobs)))
-    problems += [f"{outcome.job.file.graph_id}: {outcome.error}" for outcome in outcomes if outcome.error]
+    problems += [f"{outcome.job.file.name}: {outcome.error}" for outcome in outcomes if outcome.error]
     written = sum(outcome.value or 0 for outcome in outcomes)
     if not written and not problems:
         raise InputError(f"no graph of {data} has the measurements for {', '.join(tasks or TASKS)}")

@@ -24,6 +24,7 @@ from baselines.evaluation.benchmark.calls import (
     UserFunction,
 )
 from baselines.evaluation.benchmark.privacy import without_folders
+from baselines.evaluation.benchmark.suite import Suite
 from baselines.evaluation.tasks import TASKS, Task
 from vgb_core import InputError
 from vgb_core.errors import unknown_name
@@ -42,6 +43,25 @@ EXTRAS = {
         "gtsam_gnc": Extra("baselines.peers.gtsam:gnc", "gtsam"),
     },
 }
+
+VIEW_GRAPHS = Suite(
+    command="vgb benchmark",
+    noun="graph",
+    id_column="graph_id",
+    tasks=TASKS,
+    built_in={
+        task: {name: Baseline(name, target) for name, target in baselines.METHODS[task].items()} | EXTRAS.get(task, {})
+        for task in TASKS
+    },
+    how_to_read=(
+        "*Mean* is over graphs, with its bootstrap interval; *median* and *seconds* are medians over graphs.\n"
+        "A failure scores the worst value. The *floor* is given the true inliers and start, and is not ranked."
+    ),
+    groups={
+        "classical": lambda name, call: isinstance(call, Baseline) and "robust" not in name,
+        "peers": lambda name, call: isinstance(call, Extra) and call.target.startswith("baselines.peers"),
+    },
+)
 
 _FUNCTION = re.compile(r"(?P<module>[\w.-]+|.+\.py):(?P<attribute>[\w.]+)")
 _NAMED = re.compile(r"(?P<name>\S+?)=(?P<rest>.+)", re.DOTALL)
@@ -67,7 +87,9 @@ def with_variant(name: str, variant: str | None) -> str:
     return f"{name}@{variant}" if variant else name
 
 
-def choose_methods(tasks: Sequence[Task] | None, specs: Sequence[str], predictions: Sequence[str]) -> list[Method]:
+def choose_methods(
+    tasks: Sequence[Task] | None, specs: Sequence[str], predictions: Sequence[str], suite: Suite = VIEW_GRAPHS
+) -> list[Method]:
     """The built-in rows that `specs` name, or all if they name none; the user's own rows; and each task's floor."""
     patterns, own = [], []
     for spec in specs:
@@ -75,14 +97,16 @@ def choose_methods(tasks: Sequence[Task] | None, specs: Sequence[str], predictio
         if (call := _users_call(rest)) is None:
             patterns.append(spec.strip().lower())
         elif tasks is None:
-            raise InputError(f"{spec}: say which task it solves, with --tasks ({', '.join(TASKS)})")
+            raise InputError(f"{spec}: say which task it solves, with --tasks ({', '.join(suite.tasks)})")
         else:
             own += [row for task in tasks for row in _rows(task, name or _default_name(rest, call), call)]
-    stored = [row for spec in predictions for row in _prediction_rows(spec, tasks or list(TASKS.values()))]
+    stored = [row for spec in predictions for row in _prediction_rows(spec, tasks or list(suite.tasks.values()))]
     if tasks is None and stored:
-        tasks = [task for task in TASKS.values() if any(row.task == task.name for row in stored)]
-    rows = _built_in_rows(tasks or list(TASKS.values()), patterns) + own + stored
-    rows += [Method(task, FLOOR, None, Floor()) for task in dict.fromkeys(row.task for row in rows)]
+        tasks = [task for task in suite.tasks.values() if any(row.task == task.name for row in stored)]
+    rows = _built_in_rows(tasks or list(suite.tasks.values()), patterns, suite) + own + stored
+    rows += [
+        Method(task, FLOOR, None, Floor()) for task in dict.fromkeys(r.task for r in rows) if suite.tasks[task].floor
+    ]
     for (task, name), count in Counter((row.task, row.name) for row in rows).items():
         if count > 1:
             raise InputError(f"two {task} methods are called {name!r}; name one by putting NAME= before it")
@@ -93,27 +117,27 @@ def _rows(task: Task, name: str, call: Call) -> list[Method]:
     return [Method(task.name, name, variant, call) for variant in task.variants or (None,)]
 
 
-def _built_in_rows(tasks: Sequence[Task], patterns: Sequence[str]) -> list[Method]:
-    rows = []
-    for task in tasks:
-        calls: dict[str, Call] = {name: Baseline(name) for name in baselines.METHODS[task.name]}
-        rows += [row for name, call in (calls | EXTRAS.get(task.name, {})).items() for row in _rows(task, name, call)]
+def _built_in_rows(tasks: Sequence[Task], patterns: Sequence[str], suite: Suite) -> list[Method]:
+    rows = [
+        row for task in tasks for name, call in suite.built_in[task.name].items() for row in _rows(task, name, call)
+    ]
+    floor = [FLOOR] if any(task.floor for task in tasks) else []
     installed = [row for row in rows if not isinstance(row.call, Extra) or find_spec(row.call.library)]
     for pattern in patterns:
-        if pattern != FLOOR and not any(_matches(row, pattern) for row in installed):
-            if absent := [row.call.library for row in rows if _matches(row, pattern) and isinstance(row.call, Extra)]:
+        if pattern not in floor and not any(_matches(row, pattern, suite) for row in installed):
+            if absent := [
+                row.call.library for row in rows if _matches(row, pattern, suite) and isinstance(row.call, Extra)
+            ]:
                 raise InputError(f"the method {pattern} needs {absent[0]}; run: pip install {absent[0]}")
-            names = dict.fromkeys([*(row.base_name for row in rows), "classical", "peers", FLOOR])
+            names = dict.fromkeys([*(row.base_name for row in rows), *suite.groups, *floor])
             raise InputError(f"{unknown_name('method', pattern, names)}, or give module:function or ./program")
-    return [row for row in installed if not patterns or any(_matches(row, pattern) for pattern in patterns)]
+    return [row for row in installed if not patterns or any(_matches(row, pattern, suite) for pattern in patterns)]
 
 
-def _matches(row: Method, pattern: str) -> bool:
-    groups = {
-        "classical": isinstance(row.call, Baseline) and "robust" not in row.name,
-        "peers": isinstance(row.call, Extra) and row.call.target.startswith("baselines.peers"),
-    }
-    return groups.get(pattern, False) or fnmatchcase(row.name, pattern) or fnmatchcase(row.base_name, pattern)
+def _matches(row: Method, pattern: str, suite: Suite) -> bool:
+    if pattern in suite.groups:
+        return suite.groups[pattern](row.name, row.call)
+    return fnmatchcase(row.name, pattern) or fnmatchcase(row.base_name, pattern)
 
 
 def _split_name(spec: str) -> tuple[str | None, str]:

@@ -1,4 +1,4 @@
-"""One method on one graph. This is what a worker runs."""
+"""One method on one sample. This is what a worker runs."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -7,10 +7,11 @@ from typing import Any
 
 from baselines.evaluation.benchmark.calls import Case, UserFunction
 from baselines.evaluation.benchmark.clock import Clock
-from baselines.evaluation.benchmark.graphs import GraphFile
 from baselines.evaluation.benchmark.methods import Method
-from baselines.evaluation.tasks import FAILED, TASKS
+from baselines.evaluation.benchmark.samples import Sample
+from baselines.evaluation.tasks import FAILED, Task
 from vgb_core import InputError
+from vgb_core.errors import NotApplicableError
 from vgb_core.jobs import Outcome
 
 Record = dict[str, Any]  # status, error, seconds and the metrics
@@ -20,9 +21,8 @@ class Status(StrEnum):
     OK = "ok"
     FAILED = "failed"
     TIMED_OUT = "timed_out"
-    # These depend on the graph and the task alone, so every method loses the same graphs.
+    NOT_APPLICABLE = "not_applicable"  # the task, or a method that says so and then has no rank
     TOO_LARGE = "too_large"
-    NOT_APPLICABLE = "not_applicable"
     UNREADABLE = "unreadable"
 
 
@@ -32,20 +32,25 @@ FAILURES = (Status.FAILED, Status.TIMED_OUT)
 @dataclass(frozen=True)
 class Trial:
     method: Method
-    file: GraphFile
+    task: Task
+    file: Sample
     time_limit: float
     cache_folder: Path
     scratch: Path
 
 
 def run_trial(trial: Trial) -> Record:
-    """Whatever the method raises is left to the pool, which reports it as it does a crash."""
+    """A method's error is left to the pool, which reports it as it does a crash."""
     if (left_out := _worst_record(trial))["status"] != Status.FAILED:
         return left_out
-    task, graph, clock = TASKS[trial.method.task], trial.file.read(), Clock(trial.time_limit)
+    task, graph, clock = trial.task, trial.file.read(), Clock(trial.time_limit)
     inputs = task.measurements(graph), task.further_inputs(graph, trial.method.variant)
-    prediction = trial.method.call.run(Case(task, trial.file, *inputs, clock, trial.cache_folder, trial.scratch))
-    return {"status": Status.OK, "seconds": clock.seconds} | task.score(graph, prediction)
+    try:
+        prediction = trial.method.call.run(Case(task, trial.file, *inputs, clock, trial.cache_folder, trial.scratch))
+    except NotApplicableError as error:
+        return {"status": Status.NOT_APPLICABLE, "error": str(error)[:500]}
+    record = {"status": Status.OK, "seconds": clock.seconds} | task.score(graph, prediction)
+    return record | dict(task.keep(graph, prediction, trial.cache_folder) if task.keep else {})
 
 
 def record_of(outcome: Outcome[Trial, Record]) -> Record:
@@ -61,12 +66,12 @@ def record_of(outcome: Outcome[Trial, Record]) -> Record:
 def check_function(trial: Trial) -> None:
     """Import a user's function, and see that it takes the task's arguments."""
     assert isinstance(trial.method.call, UserFunction)
-    trial.method.call.check(trial.cache_folder, ["measurements", *TASKS[trial.method.task].further])
+    trial.method.call.check(trial.cache_folder, ["measurements", *trial.task.further])
 
 
 def _worst_record(trial: Trial) -> Record:
-    """What a failure scores, or why this graph cannot be part of the task."""
-    task = TASKS[trial.method.task]
+    """What a failure scores, or why this sample cannot be part of the task."""
+    task = trial.task
     try:
         graph = trial.file.read()
     except InputError as error:
