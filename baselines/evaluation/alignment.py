@@ -14,34 +14,47 @@ _INLIER_MEDIANS = 3.0
 
 
 def rotation_errors_deg(estimated_xyzw: Array, true_xyzw: Array) -> Array:
-    """Each camera's error after an L1 turn of the world: the chordal mean, reweighted by 1/angle."""
+    return world_turn(estimated_xyzw, true_xyzw)[1]
+
+
+def world_turn(estimated_xyzw: Array, true_xyzw: Array) -> tuple[Array, Array]:
+    """The L1 turn `q` with `estimated * q` near `true`, as the chordal mean reweighted by 1/angle, and each camera's
+    error after it in degrees."""
     turns = np.stack(multiply(conjugate(estimated_xyzw.T), true_xyzw.T))  # (4, n) the turn that each camera asks for
     weights, cost = np.ones(turns.shape[1]), np.inf
     for _ in range(_MAX_STEPS):
         # The last eigenvector is the mean, so in this basis each turn is a quaternion relative to the mean.
-        x, y, z, w = np.linalg.eigh((turns * weights) @ turns.T).eigenvectors.T @ turns
+        basis = np.linalg.eigh((turns * weights) @ turns.T).eigenvectors.T
+        x, y, z, w = basis @ turns
         angles = 2.0 * np.arctan2(np.sqrt(x * x + y * y + z * z), np.abs(w))
         weights = 1.0 / np.maximum(angles, _EXACT)
         previous, cost = cost, np.sqrt(angles).sum()  # the root keeps far cameras from hiding a move among near ones
         if abs(previous - cost) <= _TOLERANCE * cost:
             break
-    return np.degrees(angles)
+    return basis[-1], np.degrees(angles)
 
 
 def rigid_errors(estimated: Array, true: Array) -> Array:
-    """Each centre's distance from the truth, after the rigid motion that gives the least sum of distances."""
-    return np.linalg.norm(_least_distance_fit(estimated, true, estimated, scaled=False) - true, axis=1)
+    return np.linalg.norm(rigidly_aligned(estimated, true) - true, axis=1)
 
 
 def similarity_errors(estimated: Array, true: Array) -> Array:
+    return np.linalg.norm(similarly_aligned(estimated, true) - true, axis=1)
+
+
+def rigidly_aligned(estimated: Array, true: Array) -> Array:
+    """The centres after the rigid motion that gives the least sum of distances from the truth."""
+    return _least_distance_fit(estimated, true, estimated, scaled=False)
+
+
+def similarly_aligned(estimated: Array, true: Array) -> Array:
     """The same for a similarity. A free scale would shrink a bad estimate to a point, so it is set from the distances
     between cameras first, and refitted only on the cameras that then agree with the truth."""
     estimated = estimated * _median_distance_ratio(estimated, true)
-    errors = rigid_errors(estimated, true)
+    aligned = rigidly_aligned(estimated, true)
+    errors = np.linalg.norm(aligned - true, axis=1)
     agree = errors <= _INLIER_MEDIANS * np.median(errors)
-    if agree.sum() < 3:
-        return errors
-    return np.linalg.norm(_least_distance_fit(estimated[agree], true[agree], estimated, scaled=True) - true, axis=1)
+    return aligned if agree.sum() < 3 else _least_distance_fit(estimated[agree], true[agree], estimated, scaled=True)
 
 
 def _median_distance_ratio(estimated: Array, true: Array) -> float:

@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 import baselines
 from vgb_core import Measurements, ViewGraph
-from vgb_core.arrays import ARRAYS, Array
+from vgb_core.arrays import ARRAYS, Array, OutlierType
 from vgb_core.errors import MissingArrayError
 from vgb_core.geometry.connectivity import components
 from vgb_core.geometry.quaternions import canonical
@@ -13,6 +13,8 @@ from vgb_core.geometry.se3 import relative_pose
 from vgb_core.geometry.so3 import rotation_error_deg
 from vgb_core.geometry.vectors import angle_between
 from vgb_core.graph import DIRECTION_OUTLIER_DEG, ROTATION_OUTLIER_DEG
+
+INLIER, UNLABELLED = "inlier", "unlabelled"
 
 
 def scored_groups(graph: ViewGraph, reference: str, fewest: int) -> list[Array]:
@@ -33,16 +35,31 @@ def edge_labels(graph: ViewGraph) -> Array:
     """`graph.outlier_labels()`, completed from the true poses. Without outlier types, either error makes an outlier."""
     labels = graph.outlier_labels()
     if "node_q_wc" in graph and np.isnan(labels).any():
-        i, j = graph["edge_i"], graph["edge_j"]
-        q = np.array(canonical(graph["node_q_wc"].T))
-        centers = graph.arrays.get("node_center", np.full((graph.n_nodes, 3), np.nan)).T
-        q_true, t_true = relative_pose(q[:, i], centers[:, i], q[:, j], centers[:, j])
-        tdir = graph.arrays.get("edge_tdir_meas", np.full((graph.n_edges, 3), np.nan))
-        rotation = rotation_error_deg(graph["edge_q_meas"], np.stack(q_true, axis=-1)) - ROTATION_OUTLIER_DEG
-        direction = np.degrees(angle_between(tdir.T, t_true)) - DIRECTION_OUTLIER_DEG
+        rotation, direction = (edge_errors_deg(graph) - [ROTATION_OUTLIER_DEG, DIRECTION_OUTLIER_DEG]).T
         derived = np.heaviside([rotation, direction, np.fmax(rotation, direction)], 0).T  # NaN stays NaN
         labels = np.where(np.isnan(labels), derived, labels)
     return labels
+
+
+def edge_errors_deg(graph: ViewGraph) -> Array:
+    """(m, 2) errors of the measured rotations and directions against the true poses; NaN where either is unknown."""
+    i, j = graph["edge_i"], graph["edge_j"]
+    q = np.array(canonical(graph["node_q_wc"].T))
+    centers = graph.arrays.get("node_center", np.full((graph.n_nodes, 3), np.nan)).T
+    q_true, t_true = relative_pose(q[:, i], centers[:, i], q[:, j], centers[:, j])
+    tdir = graph.arrays.get("edge_tdir_meas", np.full((graph.n_edges, 3), np.nan))
+    rotation = rotation_error_deg(graph["edge_q_meas"], np.stack(q_true, axis=-1))
+    return np.column_stack([rotation, np.degrees(angle_between(tdir.T, t_true))])
+
+
+def edge_classes(graph: ViewGraph) -> dict[str, Array]:
+    """The edges of each outlier type that occurs. A graph without types has `outlier` and `unlabelled` instead."""
+    if (types := graph.get("edge_outlier_type")) is not None:
+        masks = {kind.name.lower() if kind else INLIER: types == kind for kind in OutlierType}
+    else:
+        wrong = edge_labels(graph)[:, 2]
+        masks = {INLIER: wrong == 0, "outlier": wrong == 1, UNLABELLED: np.isnan(wrong)}
+    return {name: np.flatnonzero(mask) for name, mask in masks.items() if mask.any()}
 
 
 def true_rotations(graph: ViewGraph) -> Array:
