@@ -18,6 +18,7 @@ class Role(StrEnum):
     TRACKS = "tracks"  # global positioning may see it
     TRUTH = "truth"  # for scoring and analysis only
     LABEL = "label"  # what the source file calls a camera
+    ESTIMATE = "estimate"  # what a solver made of the measurements
 
 
 class OutlierType(IntEnum):
@@ -95,10 +96,22 @@ _TABLE = (
     ("sym_copy_to", "S", (), "i4", "truth", "the copy that camera j saw"),
 )
 
-ARRAYS: dict[str, ArraySpec] = {
-    name: ArraySpec(name, rows, row_shape, np.dtype(dtype), Role(role), meaning)
-    for name, rows, row_shape, dtype, role, meaning in _TABLE
-}
+# What `vgb solve` adds to a graph. No dataset has these.
+_ESTIMATE_TABLE = (
+    ("node_q_est", "n", (4,), "f8", "estimate", "world-to-camera rotation: solved, or a g2o file's vertex"),
+    ("node_center_est", "n", (3,), "f8", "estimate", "camera centre, likewise"),
+    ("node_component", "n", (), "i4", "estimate", "the cameras of one number share a gauge; 0 is the largest"),
+    ("node_determined", "n", (), "?", "estimate", "false where the accepted edges do not fix the camera"),
+    ("edge_score", "m", (), "f4", "estimate", "how likely the edge is wrong; above 0.5 it is rejected"),
+)
+
+ARRAYS, ESTIMATES = (
+    {
+        name: ArraySpec(name, rows, row_shape, np.dtype(dtype), Role(role), meaning)
+        for name, rows, row_shape, dtype, role, meaning in table
+    }
+    for table in (_TABLE, _ESTIMATE_TABLE)
+)
 
 REQUIRED = ("edge_i", "edge_j", "edge_q_meas")
 
@@ -107,7 +120,7 @@ def names_with_role(*roles: Role) -> list[str]:
     return [name for name, spec in ARRAYS.items() if spec.role in roles]
 
 
-def markdown_table() -> str:
+def markdown_table(specs: dict[str, ArraySpec] = ARRAYS) -> str:
     lines = ["| array | shape | dtype | role | meaning |", "|---|---|---|---|---|"]
-    lines += [f"| `{s.name}` | {s.shape_text} | {s.dtype.name} | {s.role} | {s.meaning} |" for s in ARRAYS.values()]
+    lines += [f"| `{s.name}` | {s.shape_text} | {s.dtype.name} | {s.role} | {s.meaning} |" for s in specs.values()]
     return "\n".join(lines)

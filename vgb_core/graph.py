@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vgb_core.arrays import ARRAYS, REQUIRED, Array, ArraySpec, Role, names_with_role
+from vgb_core.arrays import ARRAYS, ESTIMATES, REQUIRED, Array, ArraySpec, Role, names_with_role
 from vgb_core.errors import InputError, MissingArrayError
 from vgb_core.geometry.so3 import quat_to_matrix
 
@@ -15,6 +15,8 @@ MAX_CAMERAS = 50_000_000  # a larger index is an id from another numbering, not 
 
 ROTATION_OUTLIER_DEG = 5.0
 DIRECTION_OUTLIER_DEG = 10.0
+
+_SPECS = ARRAYS | ESTIMATES
 
 
 class _Arrays:
@@ -24,7 +26,7 @@ class _Arrays:
         if missing := [name for name in REQUIRED if name not in arrays]:
             raise MissingArrayError(f"not a view graph: it lacks {', '.join(missing)}")
         self.arrays: dict[str, Array] = {
-            name: _conform(values, ARRAYS[name]) if name in ARRAYS else np.asarray(values)
+            name: _conform(values, _SPECS[name]) if name in _SPECS else np.asarray(values)
             for name, values in arrays.items()
         }
         rows = _row_counts(self.arrays)
@@ -110,7 +112,22 @@ class ViewGraph(_Arrays):
         for column, (name, threshold) in enumerate(sources.items()):
             if name in self:
                 labels[:, column] = np.where(np.isnan(self[name]), np.nan, self[name] > threshold)
+        if "edge_err_rot_deg" in self:  # a boolean cannot say that a camera has no reference
+            labels[np.isnan(labels[:, 0]), 2] = np.nan
         return labels
+
+    def with_edges(self, chosen: Array) -> "ViewGraph":
+        """All cameras, and the chosen rows of every array of m rows whose name starts with `edge_`."""
+        arrays = {
+            name: values[chosen] if name.startswith("edge_") and values.shape[:1] == (self.n_edges,) else values
+            for name, values in self.arrays.items()
+        }
+        return ViewGraph(arrays, self.meta, self.n_nodes)
+
+    @property
+    def ids(self) -> Array:
+        """(n,) the cameras' numbers in their source file, or else their rows."""
+        return self.arrays.get("node_id", np.arange(self.n_nodes))
 
     @cached_property
     def R_wc(self) -> Array:
@@ -148,8 +165,8 @@ def _conform(values: ArrayLike, spec: ArraySpec) -> Array:
 def _row_counts(arrays: Mapping[str, Array]) -> dict[str, int]:
     """The sizes n, m, P, K and S, on each of which all its arrays must agree."""
     first: dict[str, str] = {}
-    for name in filter(ARRAYS.__contains__, arrays):
-        other = first.setdefault(ARRAYS[name].rows, name)
+    for name in filter(_SPECS.__contains__, arrays):
+        other = first.setdefault(_SPECS[name].rows, name)
         if len(arrays[name]) != len(arrays[other]):
             raise InputError(f"{name} has {len(arrays[name])} rows, but {other} has {len(arrays[other])}")
     return {rows: len(arrays[name]) for rows, name in first.items()}

@@ -9,13 +9,16 @@ from vgb_core.graph import ViewGraph
 from vgb_core.io.npz import read_npz, write_npz
 
 if TYPE_CHECKING:
-    from vgb_core.io.g2o import Dialect
+    from vgb_core.io.g2o_write import Dialect
 
 
 def read_graph(path: str | PathLike[str]) -> ViewGraph:
     """Read an `.npz` graph. It needs only `edge_i`, `edge_j` and `edge_q_meas`."""
     path = Path(path)
-    _suffix(path, ".npz")
+    if _suffix(path, ".npz", ".g2o") == ".g2o":
+        from vgb_core.io.g2o_read import read_g2o
+
+        return read_g2o(path)[0]
     return read_npz(path)
 
 
@@ -27,7 +30,7 @@ def write_graph(graph: ViewGraph, path: str | PathLike[str], *, dialect: "Dialec
     if suffix == ".npz":
         write_npz(graph, path)
     else:
-        from vgb_core.io.g2o import write_g2o  # Arrow takes a while to import
+        from vgb_core.io.g2o_write import write_g2o  # Arrow takes a while to import
 
         write_g2o(graph, path, dialect)
 
