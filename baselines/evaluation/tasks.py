@@ -10,6 +10,7 @@ import numpy as np
 
 import baselines
 from baselines.evaluation import floor
+from baselines.evaluation.evidence import keep_poses, keep_scores
 from baselines.evaluation.metrics import MANY_POSITIVES, Metrics, outlier_metrics, position_metrics, rotation_metrics
 from baselines.evaluation.predictions import (
     LABELS,
@@ -156,6 +157,7 @@ TASKS = {
             _score_rotations,
             (Table("Rotation averaging: median error, degrees", "rot_median_deg", 5.0, _ROTATION_BESIDE),),
             _rotations_from,
+            keep=partial(keep_poses, ["q_wc"]),
         ),
         Task(
             "translation",
@@ -165,6 +167,7 @@ TASKS = {
             (_position_table("Translation averaging", {}),),
             np.asarray,
             needs=("edge_tdir_meas",),
+            keep=partial(keep_poses, ["centers"]),
             variants=ROTATION_SOURCES,
             further={"R_wc": _given_rotations},
         ),
@@ -176,6 +179,7 @@ TASKS = {
             (_position_table("Pose-graph optimisation", {"rot_median_deg": "degrees", "iterations": "iterations"}),),
             _poses_from,
             needs=("edge_t_meas",),
+            keep=partial(keep_poses, ["q_wc", "centers"]),
             sees={"metric": True},
         ),
         Task(
@@ -185,6 +189,7 @@ TASKS = {
             _score_edges,
             tuple(map(_outlier_table, LABELS, ("Wrong rotations", "Wrong directions", "Outliers of any kind"))),
             np.asarray,
+            keep=keep_scores,
         ),
         Task(
             "tracks",
@@ -194,6 +199,7 @@ TASKS = {
             (_position_table("Positions from tracks", {}),),
             np.asarray,
             needs=("obs_cam", "obs_point", "obs_xy"),
+            keep=partial(keep_poses, ["centers"]),
             sees={"tracks": True},
             variants=ROTATION_SOURCES,
             further={"R_wc": _given_rotations},

@@ -11,6 +11,7 @@ import pandas as pd
 
 from baselines.evaluation.benchmark import render
 from baselines.evaluation.benchmark.cache import CACHE_FOLDER
+from baselines.evaluation.benchmark.exhibits import ESTIMATES_FILE, SCORES_FILE
 from baselines.evaluation.benchmark.leaderboard import leaderboard, sweeps
 from baselines.evaluation.benchmark.methods import VIEW_GRAPHS
 from baselines.evaluation.benchmark.privacy import without_folders
@@ -80,7 +81,7 @@ def _foreign_file(folder: Path, suite: Suite) -> Path | None:
         facts = json.loads((folder / "run.json").read_bytes())
         if "viewgraphbench" in facts["versions"] and suite.plural in facts:
             return None
-    return next((folder / name for name in FILES if (folder / name).exists()), None)
+    return next((folder / name for name in (*FILES, ESTIMATES_FILE, SCORES_FILE) if (folder / name).exists()), None)
 
 
 def _notes(results: pd.DataFrame, suite: Suite) -> list[str]:

@@ -18,6 +18,7 @@ from filelock import FileLock, Timeout
 from baselines.evaluation.benchmark.cache import CACHE_FOLDER, RowCache, current_folder
 from baselines.evaluation.benchmark.calls import Call, Extra, Predictions, UserFunction
 from baselines.evaluation.benchmark.clock import UNCOUNTED_SECONDS
+from baselines.evaluation.benchmark.exhibits import WorstEstimates, write_scores
 from baselines.evaluation.benchmark.graphs import list_graphs
 from baselines.evaluation.benchmark.methods import VIEW_GRAPHS, Method, choose_methods
 from baselines.evaluation.benchmark.report import Report, output_folder, write_report
@@ -116,7 +117,8 @@ def run_suite(
         run = _Run(suite, caches, size_limits, time_limit, Path(scratch), workers, scheduler)
         samples = [file for file in samples if any(run.is_part(row, file) for row in rows)]
         covered = run.covered(samples, limit)
-        n_run = run.complete(covered)
+        worst = WorstEstimates(caches, samples)
+        n_run = run.complete(covered, worst)
         libraries = {"viewgraphbench", *LIBRARIES} | {row.call.library for row in rows if isinstance(row.call, Extra)}
         facts = {
             "data": Path(data).resolve().name,
@@ -133,7 +135,11 @@ def run_suite(
             "python": sys.version.split()[0],
             "platform": platform.platform(),
         }
-        return write_report(folder, run.results(covered), facts, suite)
+        report = write_report(folder, run.results(covered), facts, suite)
+        if suite is VIEW_GRAPHS:
+            worst.write(folder)
+            write_scores(folder, report.results)
+        return report
 
 
 def _listed(values: Sequence[str | PathLike[str]] | None) -> list[str]:
@@ -161,7 +167,7 @@ class _Run:
         postponed = set() if limit is None else set(new[limit:])
         return [file for k, file in enumerate(samples) if k not in postponed]
 
-    def complete(self, samples: Sequence[Sample]) -> int:
+    def complete(self, samples: Sequence[Sample], worst: WorstEstimates) -> int:
         """Run what the cache lacks. A user's method has workers of its own, so it cannot disturb another's row."""
         batches: dict[Call | None, list[Trial]] = {}
         for file in samples:
@@ -173,7 +179,8 @@ class _Run:
         users_first = [batches[call] for call in sorted(batches, key=lambda call: call is None)]
         with closing(self._outcomes(users_first)) as outcomes:
             for outcome in track(outcomes, "running methods", total):
-                self.caches[outcome.job.method].add(outcome.job.file.checksum, record_of(outcome))
+                row, checksum = outcome.job.method, outcome.job.file.checksum
+                self.caches[row].add(checksum, worst.take(row, checksum, record_of(outcome)))
         return total
 
     def results(self, samples: Sequence[Sample]) -> pd.DataFrame:

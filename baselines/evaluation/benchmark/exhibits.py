@@ -1,0 +1,110 @@
+"""The two tables for figures: each method's estimates on its worst graphs, and counts for precision and recall."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from baselines.evaluation.benchmark.cache import RowCache
+from baselines.evaluation.benchmark.methods import FLOOR, Method, with_variant
+from baselines.evaluation.benchmark.samples import Sample
+from baselines.evaluation.benchmark.trial import Record, Status
+from baselines.evaluation.evidence import ESTIMATE, SCORE_COUNTS, THRESHOLDS
+from baselines.evaluation.tasks import TASKS
+from vgb_core.io.atomic import atomic_path
+from vgb_core.io.npz import read_arrays, write_arrays
+
+ESTIMATES_FILE, SCORES_FILE = "estimates.parquet", "edge_scores.parquet"
+WORST_GRAPHS = 3  # of each method, split and table
+
+ESTIMATE_WIDTHS = {"q_wc": 4, "centers": 3, "flagged": 3}  # the file has each array flat
+
+_ESTIMATES = pa.schema(
+    dict.fromkeys(("task", "method", "split", "graph_id", "checksum"), pa.string())
+    | {"q_wc": pa.list_(pa.float32()), "centers": pa.list_(pa.float64()), "flagged": pa.list_(pa.bool_())}
+)
+_SCORES = pa.schema(
+    dict.fromkeys(("split", "method", "edge_class"), pa.string())
+    | {"threshold": pa.float64(), "flagged": pa.int64(), "edges": pa.int64()}
+)
+
+
+class WorstEstimates:
+    """The estimates that are among the worst so far lie in the methods' cache folders, and so outlast a run."""
+
+    def __init__(self, caches: Mapping[Method, RowCache], samples: Sequence[Sample]) -> None:
+        self._caches = {row: cache for row, cache in caches.items() if row.task in TASKS and row.base_name != FLOOR}
+        self._samples: dict[str, list[Sample]] = defaultdict(list)
+        for sample in samples:
+            self._samples[sample.checksum].append(sample)
+        self._kept: dict[Method, dict[str, Record]] = {}
+        for row, cache in self._caches.items():
+            stored = (path.stem for path in self._folder(row).glob("*.npz"))
+            known = (checksum for checksum in stored if checksum in self._samples and checksum in cache)
+            self._kept[row] = {checksum: cache[checksum] for checksum in known}
+
+    def take(self, row: Method, checksum: str, record: Record) -> Record:
+        """The record without its estimate, which is kept for as long as it is among the worst."""
+        estimate = record.pop(ESTIMATE, None)
+        if row in self._kept:
+            candidates = self._kept[row] | {checksum: record}
+            worst = self._worst(row, candidates)
+            for dropped in candidates.keys() - worst:
+                self._file(row, dropped).unlink(missing_ok=True)
+            if checksum in worst:
+                self._folder(row).mkdir(exist_ok=True)
+                write_arrays(estimate, self._file(row, checksum))
+            self._kept[row] = {kept: candidates[kept] for kept in worst}
+        return record
+
+    def write(self, folder: Path) -> None:
+        rows = [
+            {"task": row.task, "method": row.name, "split": sample.split, "graph_id": sample.name, "checksum": checksum}
+            | {name: values.ravel() for name, values in read_arrays(self._file(row, checksum)).items()}
+            for row, kept in self._kept.items()
+            for checksum in sorted(kept)
+            for sample in self._samples[checksum]
+        ]
+        _write_table(rows, _ESTIMATES, folder / ESTIMATES_FILE)
+
+    def _worst(self, row: Method, records: Mapping[str, Record]) -> set[str]:
+        rankings = defaultdict(list)
+        for (checksum, record), table in product(records.items(), TASKS[row.task].tables):
+            if record["status"] == Status.OK and not np.isnan(value := record[table.metric]):
+                for split in {sample.split for sample in self._samples[checksum]}:
+                    rankings[table.metric, split].append((value if table.higher_is_better else -value, checksum))
+        return {checksum for ranking in rankings.values() for _, checksum in sorted(ranking)[:WORST_GRAPHS]}
+
+    def _folder(self, row: Method) -> Path:
+        return self._caches[row].folder / f"{with_variant(row.task, row.variant)}-worst"
+
+    def _file(self, row: Method, checksum: str) -> Path:
+        return self._folder(row) / f"{checksum}.npz"
+
+
+def write_scores(folder: Path, results: pd.DataFrame) -> None:
+    """How many edges of each class a detector flags at each threshold, summed over a split."""
+    _write_table(list(_score_rows(results)), _SCORES, folder / SCORES_FILE)
+
+
+def _score_rows(results: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    totals: dict[tuple[str, str, str], Any] = defaultdict(lambda: np.zeros(len(THRESHOLDS) + 1, np.int64))
+    for split, method, text in results.reindex(columns=["split", "method", SCORE_COUNTS]).dropna().to_numpy():
+        for name, (exceeded, counts) in json.loads(text).items():
+            totals[split, method, name][exceeded] += counts
+    for (split, method, name), counts in totals.items():
+        names = {"split": split, "method": method, "edge_class": name, "edges": counts.sum()}
+        for threshold, flagged in zip(THRESHOLDS, counts.sum() - counts.cumsum()[:-1], strict=True):
+            yield names | {"threshold": threshold, "flagged": flagged}
+
+
+def _write_table(rows: list[dict[str, Any]], schema: pa.Schema, path: Path) -> None:
+    with atomic_path(path) as partial:
+        pq.write_table(pa.Table.from_pylist(rows, schema), partial, compression="zstd")
