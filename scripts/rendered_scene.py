@@ -97,8 +97,9 @@ class Room:
             axes = np.array([across / (across @ across), down / (down @ down), np.cross(across, down)])
             u0, v0, height = (axes @ (self.centers[view] - corner)).astype(rays.dtype)
             du, dv, descent = (rays @ axis for axis in (axes @ self.R_wc[view].T).astype(rays.dtype))
-            z = -height / descent
-            u, v = u0 + z * du, v0 + z * dv
+            with np.errstate(divide="ignore", invalid="ignore"):  # a ray along the board
+                z = -height / descent
+                u, v = u0 + z * du, v0 + z * dv
             hit = (z > 0) & (z < depth) & (u >= 0) & (u <= 1) & (v >= 0) & (v <= 1)
             depth[hit], number[hit], place[hit, 0], place[hit, 1] = z[hit], k, u[hit], v[hit]
         return depth, number, place

@@ -17,6 +17,7 @@ COMMANDS = (
     "train",
     "benchmark",
     "inputs",
+    "pairs",
     "card",
     "export",
     "push",

@@ -55,6 +55,7 @@ class Task:
     from_columns: Callable[[Array], Any]  # the result that a text file's rows of numbers stand for
     needs: tuple[str, ...] = ()  # measurements without which the task cannot be set
     sees: Mapping[str, bool] = field(default_factory=dict)  # the options of `ViewGraph.measurements`
+    first_argument: str = "measurements"  # as an error names it
     variants: tuple[str, ...] = ()  # a method has a row `name@variant` for each
     further: Mapping[str, Callable[[ViewGraph, str], Array]] = field(default_factory=dict)  # a variant's arguments
     covers: Callable[[Mapping[str, Any]], bool] | None = None  # by their columns, its samples, if those are not all

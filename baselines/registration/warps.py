@@ -36,8 +36,8 @@ def as_warp(result: object, fixed_size: tuple[int, int]) -> Warp:
 
 def transform(matrix: Array, xy: Array) -> Array:
     """Apply a homography to (..., 2) points."""
-    mapped = xy @ matrix[:, :2].T + matrix[:, 2]
     with np.errstate(divide="ignore", invalid="ignore"):  # a point on the horizon
+        mapped = xy @ matrix[:, :2].T + matrix[:, 2]
         return mapped[..., :2] / mapped[..., 2:]
 
 

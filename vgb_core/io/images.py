@@ -17,10 +17,14 @@ def read_image(path: Path) -> Array:
         data = np.fromfile(path, np.uint8)
     except OSError as error:
         raise InputError(f"cannot read the image {path} ({error.strerror})") from error
-    image = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION) if data.size else None
+    image = cv2.imdecode(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION) if data.size else None
     if image is None:
         raise InputError(f"{path} is not an image, or is cut short")
-    return image
+    return cv2.cvtColor(image, cv2.COLOR_BGR2RGB, image)
+
+
+def jpeg_bytes(image: Array) -> bytes:
+    return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
 
 
 def shrink(image: Array, longest_side: int) -> tuple[Array, Array]:

@@ -23,7 +23,8 @@ from vgb_core.compiled import thread_limit
 from vgb_core.errors import InputError
 
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")} | {
-    "VECLIB_MAXIMUM_THREADS": "1"
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
 }
 _IDLE_SECONDS = 30  # then a worker leaves: on a cluster, nothing else tells it that its coordinator was killed
 _GRACE_SECONDS = 5

@@ -1,9 +1,11 @@
 """Landmarks: pixels of the fixed image whose depth and pose say where the moving image shows them."""
 
+from collections.abc import Sequence
 from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from vgb_core.arrays import Array
 from vgb_core.errors import InputError
@@ -13,6 +15,8 @@ from vgb_gen.pairs.views import View, choose_pair, read_views
 GRID = 16
 SEARCH_RADIUS_PX = 3
 DEPTH_TOLERANCE = 0.05
+
+CREDIT = "a program (vgb pairs), from depth maps and poses; no person has checked them"
 
 _RAY_TOLERANCE = 1e-4
 
@@ -25,7 +29,7 @@ def make_pair(scene: Path) -> Pair:
     fixed_xy, moving_xy = find_landmarks(fixed, moving)
     if not len(fixed_xy):
         raise InputError(
-            f"{scene} has no landmark: no depth of {fixed.name} agrees with that of {moving.name}; "
+            f"there is no landmark: no depth of {fixed.name} agrees with that of {moving.name}; "
             "are the depth maps, the poses and the images of one scene?"
         )
     return Pair(scene.name, fixed.image_path, moving.image_path, fixed.size, moving.size, fixed_xy, moving_xy)
@@ -44,6 +48,16 @@ def find_landmarks(fixed: View, moving: View) -> tuple[Array, Array]:
     seen_z = np.array([_depth_near(moving_depth, place) for place in moving_xy[kept]])
     kept = kept[unfolded.all(axis=1) & (np.abs(seen_z - z) < DEPTH_TOLERANCE * z)]
     return xy[kept].astype(float), moving_xy[kept]
+
+
+def landmark_table(pairs: Sequence[Pair]) -> pd.DataFrame:
+    rows = [
+        (pair.scene, pair.fixed.name, pair.moving.name, *places, CREDIT)
+        for pair in pairs
+        for places in np.column_stack([pair.fixed_xy, pair.moving_xy])
+    ]
+    columns = ["scene", "fixed_image", "moving_image", "fixed_x", "fixed_y", "moving_x", "moving_y", "made_by"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def _cell_pixels(depth: Array) -> Array:

@@ -12,6 +12,8 @@ from vgb_core.extras import import_extra
 from vgb_core.io.images import read_image
 from vgb_gen.pairs.scenes import CALIBRATIONS, DEPTH, IMAGES
 
+pycolmap = import_extra("pycolmap", "pairs")
+
 _FIRST_CENTRE = 0.5  # COLMAP's coordinate of the first pixel's centre; ours is 0
 _DISTORTED, _UNDISTORTED = "dslr_images", "dslr_images_undistorted"
 
@@ -44,7 +46,7 @@ class View:
         height, width = read_image(self.image_path).shape[:2]
         if (width, height) != self.size:
             raise InputError(
-                f"{self.image_path} is {width} x {height} pixels, but its calibration is for {self._size_text()}; "
+                f"the image {self.name} is {width} x {height} pixels, but its calibration is for {self._size_text()}; "
                 "the images must not be resized or turned, and undistorted ones need their own calibration"
             )
 
@@ -52,20 +54,20 @@ class View:
         """(height, width) camera z, mapped from the file: only the pixels in use are read."""
         folder, (width, height) = self.scene / DEPTH, self.size
         if not folder.is_dir():
-            raise InputError(f"there is no depth folder {folder}; unpack {self.scene.name}_dslr_depth.7z too")
+            raise InputError(f"there is no depth folder {DEPTH}; unpack {self.scene.name}_dslr_depth.7z too")
         path = folder / self.name
         if not path.is_file():
             if path.parent.name == _UNDISTORTED and (folder / _DISTORTED).is_dir():
                 raise InputError(
-                    f"{self.scene} has undistorted images, but its depth maps belong to the distorted ones; "
+                    "the images are undistorted, but the depth maps belong to the distorted ones; "
                     f"unpack {self.scene.name}_dslr_jpg.7z too"
                 )
-            raise InputError(f"there is no depth file {path}")
+            raise InputError(f"there is no depth file {DEPTH}/{self.name}")
         if (size := path.stat().st_size) != 4 * width * height:
             hint = "; the calibration has no distortion, and ETH3D's depth maps belong to the distorted images"
             raise InputError(
-                f"the depth file {path} has the wrong size: {size:,} bytes, where {self._size_text()} float32 values "
-                f"are {4 * width * height:,}{hint if self.camera.is_undistorted() else ''}"
+                f"the depth file {self.name} has the wrong size: {size:,} bytes, where {self._size_text()} float32 "
+                f"values are {4 * width * height:,}{hint if self.camera.is_undistorted() else ''}"
             )
         return np.memmap(path, "<f4", "r", shape=(height, width))
 
@@ -77,14 +79,14 @@ def calibration_folder(scene: Path) -> Path:
     for name in CALIBRATIONS:
         if (scene / name).is_dir():
             return scene / name
-    raise InputError(f"there is no calibration folder {scene / CALIBRATIONS[0]}; unpack {scene.name}_dslr_jpg.7z")
+    raise InputError(f"there is no calibration folder {CALIBRATIONS[0]}; unpack {scene.name}_dslr_jpg.7z")
 
 
 def read_views(scene: Path) -> list[View]:
     """In the order of their names."""
     folder = calibration_folder(scene)
     try:
-        model = import_extra("pycolmap", "pairs").Reconstruction(folder)
+        model = pycolmap.Reconstruction(folder)
     except (ValueError, IndexError) as error:
         raise InputError(f"{folder}: {error}") from error
     views = []
@@ -92,7 +94,7 @@ def read_views(scene: Path) -> list[View]:
         point_ids = frozenset(point.point3D_id for point in image.points2D if point.has_point3D())
         views.append(View(scene, image.name, model.camera(image.camera_id), image.cam_from_world(), point_ids))
     if len(views) < 2:
-        raise InputError(f"{folder} has {len(views)} images, and a pair needs 2")
+        raise InputError(f"{folder.name} has {len(views)} images, and a pair needs 2")
     return sorted(views, key=lambda view: view.name)
 
 
@@ -101,6 +103,5 @@ def choose_pair(views: list[View]) -> tuple[View, View]:
     fixed = views[len(views) // 2]
     moving = max((view for view in views if view is not fixed), key=lambda view: len(view.point_ids & fixed.point_ids))
     if not moving.point_ids & fixed.point_ids:
-        folder = calibration_folder(fixed.scene)
-        raise InputError(f"{folder}: no image shares a reconstructed keypoint with the middle one, {fixed.name}")
+        raise InputError(f"no image shares a reconstructed keypoint with the middle one, {fixed.name}")
     return fixed, moving

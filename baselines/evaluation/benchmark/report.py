@@ -81,7 +81,8 @@ def _foreign_file(folder: Path, suite: Suite) -> Path | None:
         facts = json.loads((folder / "run.json").read_bytes())
         if "viewgraphbench" in facts["versions"] and suite.plural in facts:
             return None
-    return next((folder / name for name in (*FILES, ESTIMATES_FILE, SCORES_FILE) if (folder / name).exists()), None)
+    names = (*FILES, ESTIMATES_FILE, SCORES_FILE, *suite.files)
+    return next((folder / name for name in names if (folder / name).exists()), None)
 
 
 def _notes(results: pd.DataFrame, suite: Suite) -> list[str]:

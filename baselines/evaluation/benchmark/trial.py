@@ -66,7 +66,7 @@ def record_of(outcome: Outcome[Trial, Record]) -> Record:
 def check_function(trial: Trial) -> None:
     """Import a user's function, and see that it takes the task's arguments."""
     assert isinstance(trial.method.call, UserFunction)
-    trial.method.call.check(trial.cache_folder, ["measurements", *trial.task.further])
+    trial.method.call.check(trial.cache_folder, [trial.task.first_argument, *trial.task.further])
 
 
 def _worst_record(trial: Trial) -> Record:

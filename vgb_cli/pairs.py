@@ -1,0 +1,79 @@
+"""`vgb pairs`."""
+
+import sys
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from baselines.registration.benchmark import Scene
+
+
+def pairs(
+    *,
+    data: Path,
+    out: Path,
+    methods: list[str] | None = None,
+    scenes: list[str] | None = None,
+    include_excluded: bool = False,
+    time_limit: float = 300,
+    fresh: bool = False,
+    workers: int | None = None,
+) -> int:
+    """Score image registration, yours too, on pairs of ETH3D photographs with laser-scanned depth.
+
+    A second run computes only what is new.
+
+    Parameters
+    ----------
+    data
+        The folder into which you unpacked ETH3D's SCENE_dslr_jpg.7z and SCENE_dslr_depth.7z, or one scene in it.
+    out
+        The folder for the tables, the landmarks and the page.
+    methods
+        Of identity, homography and dense; by default all. Your own is `file.py:function` or `module:function`, with
+        `NAME=` before it if you like.
+    scenes
+        Only these scenes, excluded or not.
+    include_excluded
+        Also score pipes and relief_2, which show the same places as other scenes.
+    time_limit
+        Seconds for one method on one pair. Over it, the method scores the worst value.
+    fresh
+        Use no result of an earlier run.
+    workers
+        Processes to run at once. By default one for each core.
+    """
+    from baselines.evaluation.benchmark import render
+    from baselines.registration.benchmark import LANDMARKS_FILE, PAGE_FILE, run_pairs
+    from vgb_core.io.atomic import write_text
+    from vgb_core.progress import track
+    from vgb_gen.pairs.landmarks import landmark_table
+    from vgb_gen.pairs.scenes import find_scenes
+    from vgb_viz.pairs import pairs_page
+
+    folders, passed_over = find_scenes(data, scenes or (), include_excluded)
+    listed = cache(lambda: [_scene(folder) for folder in track(folders, "making landmarks", len(folders))])
+    report = run_pairs(listed, data, out, methods or (), time_limit=time_limit, fresh=fresh, workers=workers)
+    usable = [scene.pair for scene in listed() if scene.pair]
+    write_text(report.folder / LANDMARKS_FILE, render.csv(landmark_table(usable)))
+    write_text(report.folder / PAGE_FILE, pairs_page(report, usable))
+    print(report.markdown, end="")
+    for problem in report.facts["unreadable"]:
+        print(f"not scored: {problem}", file=sys.stderr)
+    if passed_over:
+        print(f"excluded: {', '.join(passed_over)}; --include-excluded scores them apart", file=sys.stderr)
+    print(f"{len(usable)} of {len(folders)} scenes scored; open {report.folder / PAGE_FILE}", file=sys.stderr)
+    return 0 if len(usable) == len(folders) else 1 if usable else 2
+
+
+def _scene(folder: Path) -> "Scene":
+    from baselines.registration.benchmark import Scene
+    from vgb_core.errors import InputError
+    from vgb_gen.pairs.landmarks import make_pair
+    from vgb_gen.pairs.scenes import group_of
+
+    try:
+        return Scene.of(group_of(folder.name), make_pair(folder))
+    except (InputError, OSError) as error:
+        return Scene.damaged(group_of(folder.name), folder.name, str(error))
