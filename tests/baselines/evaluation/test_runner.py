@@ -12,8 +12,8 @@ from filelock import FileLock
 
 import baselines
 from baselines.evaluation.benchmark.cache import CACHE_FOLDER
-from baselines.evaluation.benchmark.exhibits import ESTIMATES_FILE, SCORES_FILE
 from baselines.evaluation.benchmark.clock import Clock
+from baselines.evaluation.benchmark.exhibits import ESTIMATES_FILE, SCORES_FILE
 from baselines.evaluation.benchmark.report import FILES, output_folder
 from baselines.evaluation.benchmark.runner import run_benchmark
 from baselines.evaluation.benchmark.versions import command_digest
