@@ -7,7 +7,16 @@ from pathlib import Path
 from vgb_core.io.atomic import PARTIAL_SUFFIX
 from vgb_gen.dataset.checksums import read_manifest
 from vgb_gen.dataset.guard import locked, require_dataset
-from vgb_gen.dataset.layout import DOWNLOAD_DIR, RESERVE_FILE, SHARDS_DIR, SPLITS_DIR, STATE_DIR, STATS_DIR, files_under
+from vgb_gen.dataset.layout import (
+    DOWNLOAD_DIR,
+    HDF5_DIR,
+    RESERVE_FILE,
+    SHARDS_DIR,
+    SPLITS_DIR,
+    STATE_DIR,
+    STATS_DIR,
+    files_under,
+)
 from vgb_gen.dataset.shards import is_shard
 
 _PARTIAL = re.compile(r"(.*/)?\.[0-9a-f]{32}" + re.escape(PARTIAL_SUFFIX))
@@ -36,5 +45,7 @@ def remove_partial_files(folder: Path) -> None:
 
 def _partial_files(folder: Path) -> list[str]:
     """Not those under `benchmarks`, which a running benchmark may be writing."""
-    inner = [path for name in (SPLITS_DIR, SHARDS_DIR, STATS_DIR, STATE_DIR) for path in files_under(folder, name)]
+    inner = [
+        path for name in (SPLITS_DIR, SHARDS_DIR, HDF5_DIR, STATS_DIR, STATE_DIR) for path in files_under(folder, name)
+    ]
     return list(filter(_PARTIAL.fullmatch, [path.name for path in folder.iterdir()] + inner))

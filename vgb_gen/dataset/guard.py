@@ -7,14 +7,20 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from vgb_core.errors import InputError
-from vgb_gen.dataset.layout import INFO_FILE, JOURNAL_FILE, STATE_DIR, read_json
+from vgb_gen.dataset.layout import HDF5_DIR, INFO_FILE, JOURNAL_FILE, SPLITS_DIR, STATE_DIR, read_json
 
 _LEFT_BY_THE_SYSTEM = {".DS_Store", "Thumbs.db", "lost+found"}
 
 
 def is_dataset(folder: Path) -> bool:
-    """Finished or not, and by any generator of this format."""
+    """Finished or not, and by any generator of this format. A PnP dataset is refused."""
+    if is_pnp_dataset(folder):
+        raise InputError(f"{folder} holds a PnP dataset and no view graphs; its commands are those of `vgb pnp`")
     return (folder / STATE_DIR).is_dir() or "format_version" in read_json(folder / INFO_FILE)
+
+
+def is_pnp_dataset(folder: Path) -> bool:
+    return (folder / HDF5_DIR).is_dir() and not (folder / SPLITS_DIR).exists()
 
 
 def was_built_in(folder: Path) -> bool:

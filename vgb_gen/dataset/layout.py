@@ -17,6 +17,7 @@ MANIFEST_FILE = "manifest_sha256.txt"
 SPLIT_FILE = "_split.json"
 SPLITS_DIR = "splits"
 SHARDS_DIR = "data"
+HDF5_DIR = "hdf5"  # in a PnP dataset
 STATS_DIR = "stats"
 STATS_FILES = tuple(
     f"{STATS_DIR}/{name}" for name in ("graphs.csv", "graphs.parquet", "splits.csv", "summary.json", "summary.md")

@@ -18,7 +18,8 @@ from vgb_gen.dataset.batches import map_items
 from vgb_gen.dataset.guard import locked
 from vgb_gen.dataset.index import Row, csv_text, write_table
 from vgb_gen.dataset.layout import STATS_DIR, STATS_FILES, TABLE_CONFIGS, check_split_names, update_file
-from vgb_gen.dataset.publish.card import has_our_card, update_card
+from vgb_gen.dataset.publish.card import update_card
+from vgb_gen.dataset.publish.card_file import has_our_card
 
 if TYPE_CHECKING:
     import pandas as pd

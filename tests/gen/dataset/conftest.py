@@ -9,7 +9,7 @@ import pytest
 
 from vgb_cli.app import main
 from vgb_core.jobs import Outcome
-from vgb_gen.dataset.build import build_dataset, run
+from vgb_gen.dataset.build import build_dataset, executor
 
 TINY = {
     "dataset": {"name": "Tiny", "seed": 7},
@@ -45,7 +45,7 @@ class InlinePool:
 
 
 def _use_inline_pool(monkeypatch):
-    monkeypatch.setattr(run, "Pool", lambda *_: nullcontext(InlinePool()))
+    monkeypatch.setattr(executor, "Pool", lambda *_: nullcontext(InlinePool()))
 
 
 @pytest.fixture

@@ -18,9 +18,9 @@ KILL_TWENTY_BUILDS = """
 import json, os, random, signal, sys, time
 from contextlib import nullcontext
 from conftest import InlinePool
-from vgb_gen.dataset.build import build_dataset, run
+from vgb_gen.dataset.build import build_dataset, executor
 
-run.Pool = lambda *_: nullcontext(InlinePool())
+executor.Pool = lambda *_: nullcontext(InlinePool())
 config, folder = json.loads(sys.argv[1]), sys.argv[2]
 build_dataset(config, f"{folder}/warm")
 start = time.process_time()

@@ -9,7 +9,7 @@ from itertools import count
 
 from vgb_core.arrays import FORMAT_VERSION
 from vgb_core.io.folder import INDEX_FILE
-from vgb_gen.dataset.build.journal import GraphRecord
+from vgb_gen.dataset.build.journal import ItemRecord
 from vgb_gen.dataset.build.work import Work
 from vgb_gen.dataset.checksums import read_manifest, write_manifest
 from vgb_gen.dataset.index import COLUMNS, write_index, write_info
@@ -31,14 +31,14 @@ from vgb_gen.dataset.shards import Member, Shard, is_shard, plan_shards
 from vgb_gen.simulate.graph import GENERATOR, GENERATOR_VERSION
 
 
-def records_by_split(work: Work) -> dict[str, dict[int, GraphRecord]]:
-    records: dict[str, dict[int, GraphRecord]] = {split: {} for split in sorted(work.plans)}
-    for (split, index), record in sorted(work.journal.graphs.items()):
+def records_by_split(work: Work) -> dict[str, dict[int, ItemRecord]]:
+    records: dict[str, dict[int, ItemRecord]] = {split: {} for split in sorted(work.plans)}
+    for (split, index), record in sorted(work.journal.items.items()):
         records[split][index] = record
     return records
 
 
-def planned_shards(work: Work, split: str, records: Collection[GraphRecord]) -> list[Shard]:
+def planned_shards(work: Work, split: str, records: Collection[ItemRecord]) -> list[Shard]:
     files = ((record.row["npz_path"], work.journal.files[record.row["npz_path"]]) for record in records)
     return plan_shards(split, (Member(path, file.checksum, file.stamp[0] if file.stamp else 0) for path, file in files))
 
@@ -96,7 +96,7 @@ def remove_superseded(work: Work, listed: set[str]) -> None:
     """Old shards, and the files of a listed graph under an earlier name."""
     for path in files_under(work.folder, SHARDS_DIR) + files_under(work.folder, SPLITS_DIR):
         split = split_of(path)
-        ours = split in work.plans if is_shard(path) else (split, graph_number(path)) in work.journal.graphs
+        ours = split in work.plans if is_shard(path) else (split, graph_number(path)) in work.journal.items
         if ours and path not in listed:
             (work.folder / path).unlink()
 
@@ -105,7 +105,7 @@ def _npz_only(checksums: dict[str, str]) -> dict[str, str]:
     return {path: checksum for path, checksum in checksums.items() if path.endswith(".npz")}
 
 
-def _write_split_record(work: Work, split: str, records: dict[int, GraphRecord]) -> None:
+def _write_split_record(work: Work, split: str, records: dict[int, ItemRecord]) -> None:
     plans = (work.plans[split].plan(index, record.attempt) for index, record in records.items())
     jobs = [{"graph_id": p.graph_id, "seed": p.seed, "params": p.params, "tags": p.design} for p in plans]
     content = work.plans[split].recipe | {"n_jobs": len(work.plans[split]), "jobs": jobs}
@@ -122,7 +122,7 @@ def _config(work: Work) -> dict[str, object]:
     }
 
 
-def _write_info(work: Work, by_split: dict[str, dict[int, GraphRecord]]) -> None:
+def _write_info(work: Work, by_split: dict[str, dict[int, ItemRecord]]) -> None:
     counts = {
         split: {
             "n_graphs": len(records),

@@ -23,7 +23,9 @@ class FileRecord(NamedTuple):
     stamp: list[int] | None  # while `file_stamp` gives this, the file need not be read again
 
 
-class GraphRecord(NamedTuple):
+class ItemRecord(NamedTuple):
+    """Of a graph, or of a file of PnP scenes. Its key is its split and its number."""
+
     attempt: int  # of a wild split's draws
     row: Row  # of the index
     paths: list[str]
@@ -33,7 +35,7 @@ class Entry(NamedTuple):
     """What one task has done."""
 
     files: dict[str, FileRecord]
-    graphs: list[tuple[str, int, GraphRecord]]
+    items: list[tuple[str, int, ItemRecord]]
 
 
 def file_stamp(path: Path) -> list[int] | None:
@@ -48,7 +50,7 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.files = {path: FileRecord(checksum, None) for path, checksum in read_manifest(folder).items()}
-        self.graphs: dict[tuple[str, int], GraphRecord] = {}
+        self.items: dict[tuple[str, int], ItemRecord] = {}
         self._path = folder / JOURNAL_FILE
         self._stamp_when_read = file_stamp(self._path)
         for line in self._path.read_bytes().splitlines() if self._stamp_when_read else []:
@@ -68,12 +70,12 @@ class Journal:
 
     def forget(self, splits: set[str]) -> None:
         self.files = {path: record for path, record in self.files.items() if split_of(path) not in splits}
-        self.graphs = {key: record for key, record in self.graphs.items() if key[0] not in splits}
+        self.items = {key: record for key, record in self.items.items() if key[0] not in splits}
 
     def save(self) -> None:
         """As one line, in place of all that were added."""
-        graphs = [(*key, record) for key, record in self.graphs.items()]
-        update_file(self._path, json.dumps(Entry(self.files, graphs)) + "\n")
+        items = [(*key, record) for key, record in self.items.items()]
+        update_file(self._path, json.dumps(Entry(self.files, items)) + "\n")
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -100,7 +102,7 @@ class Journal:
 
     def _apply(self, entry: Entry) -> None:
         self.files |= {path: FileRecord(*record) for path, record in entry.files.items()}
-        self.graphs |= {(split, index): GraphRecord(*record) for split, index, record in entry.graphs}
+        self.items |= {(split, index): ItemRecord(*record) for split, index, record in entry.items}
 
 
 def _append(stream: IO[bytes], line: str) -> None:

@@ -63,7 +63,7 @@ def _agreed_plan(split: str, recipe: dict[str, Any], indices: set[int], config: 
     if "generator" not in recipe:
         raise InputError(f"it was made by another generator than {GENERATOR}")
     wanted = {"generator": GENERATOR, "generator_version": GENERATOR_VERSION, "dataset_seed": config.dataset.seed}
-    _require_same({key: recipe.get(key) for key in wanted}, wanted)
+    require_same({key: recipe.get(key) for key in wanted}, wanted)
     new = config.splits.get(split)
     if new is None:
         return parse_split(split, recipe["spec"], config.dataset.seed, {})
@@ -73,7 +73,7 @@ def _agreed_plan(split: str, recipe: dict[str, Any], indices: set[int], config: 
     if recipe["spec"] != new.recipe["spec"]:
         old = parse_split(split, recipe["spec"], config.dataset.seed, {})
         for index in sorted(indices.intersection(old.indices)):
-            _require_same(_identity(old.plan(index)), _identity(new.plan(index)), f"in graph {index}, ")
+            require_same(_identity(old.plan(index)), _identity(new.plan(index)), f"in graph {index}, ")
     return new
 
 
@@ -82,7 +82,7 @@ def _identity(plan: GraphPlan) -> dict[str, Any]:
     return params | {"seed": plan.seed, "design": plan.design, "graph_id": plan.graph_id}
 
 
-def _require_same(old: Mapping[str, Any], new: Mapping[str, Any], where: str = "") -> None:
+def require_same(old: Mapping[str, Any], new: Mapping[str, Any], where: str = "") -> None:
     if difference := next(_differences(old, new), None):
         raise InputError(where + difference)
 

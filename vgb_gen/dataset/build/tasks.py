@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from vgb_core.errors import InputError
 from vgb_core.io.atomic import write_text
 from vgb_core.io.formats import write_graph
 from vgb_core.io.npz import meta_to_json, read_arrays
-from vgb_gen.dataset.build.journal import Entry, FileRecord, GraphRecord, file_stamp
+from vgb_gen.dataset.build.executor import check_worker
+from vgb_gen.dataset.build.journal import Entry, FileRecord, ItemRecord, file_stamp
 from vgb_gen.dataset.checksums import has_checksum, sha256_file
 from vgb_gen.dataset.design import GraphPlan, SplitPlan
 from vgb_gen.dataset.design.config import Generation
 from vgb_gen.dataset.index import metadata_row
-from vgb_gen.dataset.layout import STATE_DIR, graph_stem
+from vgb_gen.dataset.layout import graph_stem
 from vgb_gen.dataset.shards import Shard, ensure_shard
 from vgb_gen.simulate.graph import GENERATOR_VERSION
 
@@ -35,10 +35,7 @@ class GraphTask(NamedTuple):
 
     def run(self) -> tuple[Entry, bool]:
         """The graph's record, and whether it had to be made. It is not if its files match the known checksums."""
-        if not (self.folder / STATE_DIR).is_dir():
-            raise InputError(f"this worker does not see {self.folder}; a cluster needs a shared folder")
-        if self.generator_version != GENERATOR_VERSION:
-            raise InputError(f"this worker has generator version {GENERATOR_VERSION}, not {self.generator_version}")
+        check_worker(self.folder, GENERATOR_VERSION, self.generator_version)
         stem = stem_of(self.plan.source, self.plan.index, self.plan.graph_id)
         if has_checksum(self.folder / f"{stem}.npz", self.known.get(f"{stem}.npz")):
             meta = json.loads(str(read_arrays(self.folder / f"{stem}.npz", ["meta_json"])["meta_json"]))
@@ -65,7 +62,7 @@ class GraphTask(NamedTuple):
         npz_path, *side_paths = checksums
         g2o_path = next((path for path in side_paths if path.endswith(".g2o")), "")
         row = metadata_row(meta) | {"npz_path": npz_path, "g2o_path": g2o_path, "sha256_npz": checksums[npz_path]}
-        record = GraphRecord(meta["design"].get("attempt", 0), row, list(checksums))
+        record = ItemRecord(meta["design"].get("attempt", 0), row, list(checksums))
         return Entry(_file_records(self.folder, checksums.items()), [(self.plan.split, self.plan.index, record)])
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from vgb_core.errors import InputError
 from vgb_core.io.folder import match_splits
-from vgb_core.jobs.pool import checked_workers, core_count, default_memory_budget
+from vgb_gen.dataset.build.executor import check_limit, memory_budget, worker_count
 from vgb_gen.dataset.build.journal import Journal
 from vgb_gen.dataset.build.survey import Survey, survey_folder
 from vgb_gen.dataset.build.tasks import stem_of, wanted_suffixes
@@ -36,8 +36,7 @@ class Work:
         return self.generation if split in self.selected else _NO_MORE_FILES
 
     def worker_count(self, asked: int | None) -> int:
-        """A configuration may come from a larger machine, so its own `workers` never exceeds the cores."""
-        return checked_workers(min(self.generation.workers or core_count(), core_count()) if asked is None else asked)
+        return worker_count(asked, self.generation.workers)
 
     def affordable_cost(self, plan: GraphPlan) -> Cost:
         cost = plan.cost
@@ -64,10 +63,8 @@ def plan_work(
     parquet: bool = True,
 ) -> Work:
     """See `build_dataset` for the arguments."""
-    if limit is not None and limit < 0:
-        raise InputError(f"limit: should be 0 or more, not {limit}")
-    if max_memory_gb is not None and not max_memory_gb > 0:
-        raise InputError(f"max_memory_gb: should be above 0, not {max_memory_gb}")
+    check_limit(limit)
+    budget = memory_budget(max_memory_gb)
     config, folder = load_config(config), Path(out).absolute()
     selected = match_splits(config.splits, splits)
     journal = Journal(folder)  # before the survey, so that it notices a build that runs in between
@@ -76,7 +73,7 @@ def plan_work(
     discarded = {*survey.conflicts, *selected}.intersection(survey.indices) if overwrite else set()
     held = {split: indices for split, indices in survey.indices.items() if split not in discarded}
     journal.forget(discarded)
-    journal.graphs = {key: record for key, record in journal.graphs.items() if key[1] in held.get(key[0], ())}
+    journal.items = {key: record for key, record in journal.items.items() if key[1] in held.get(key[0], ())}
 
     missing: dict[str, list[int]] = {}
     for split in selected:
@@ -89,7 +86,7 @@ def plan_work(
         config=config,
         generation=config.generation.model_copy(update=turned_off),
         journal=journal,
-        memory_budget=max_memory_gb * 1e9 if max_memory_gb else default_memory_budget(),
+        memory_budget=budget,
         selected=selected,
         discarded=discarded,
         conflicts=survey.conflicts,
@@ -117,7 +114,7 @@ def _refuse_conflicts(survey: Survey, out: str | PathLike[str], overwrite: bool,
 
 def _is_settled(work: Work, split: str, index: int) -> bool:
     """Whether all the graph's files are where they belong, untouched since their checksums were taken."""
-    record = work.journal.graphs.get((split, index))
+    record = work.journal.items.get((split, index))
     if record is None:
         return False
     stem = stem_of(work.plans[split], index, record.row["graph_id"])

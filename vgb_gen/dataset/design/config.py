@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from vgb_core.errors import InputError, unknown_name
 from vgb_core.settings import Settings, fold_case
-from vgb_gen.dataset.design.files import config_path, read_yaml
+from vgb_gen.dataset.design.files import read_config
 from vgb_gen.dataset.design.overrides import Overrides
 from vgb_gen.dataset.design.plans import Spec, SplitPlan
 from vgb_gen.dataset.design.sweep import Grid, Sweep
@@ -65,15 +65,7 @@ def load_config(source: Config | Mapping[str, Any] | str | PathLike[str]) -> Con
     """From the name of a shipped configuration, the path of a YAML file, or a mapping with the same keys."""
     if isinstance(source, Config):
         return source
-    if isinstance(source, Mapping):
-        return Config(source)
-    path = config_path(source)
-    try:
-        return Config(read_yaml(path))
-    except (InputError, OSError) as error:
-        raise InputError(f"{source}: {error}") from error
-    except RecursionError:
-        raise InputError(f"{source}: a value contains itself, or is nested too deeply") from None
+    return Config(source) if isinstance(source, Mapping) else read_config(source, Config)
 
 
 def parse_split(name: str, data: Any, dataset_seed: int, defaults: dict[str, Any]) -> SplitPlan:

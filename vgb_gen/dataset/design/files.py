@@ -1,16 +1,20 @@
 """Finding and reading a configuration's YAML file."""
 
 import re
+from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 
 from vgb_core.errors import InputError, unknown_name
 
+Parsed = TypeVar("Parsed")
+
 SHIPPED = {
-    name: Path(__file__).with_name("configs") / f"{name}.yaml" for name in ("smoke", "bench", "full", "realistic")
+    name: Path(__file__).with_name("configs") / f"{name}.yaml"
+    for name in ("smoke", "bench", "full", "realistic", "filter")
 }
 
 _MAX_BYTES = 2**20
@@ -42,11 +46,24 @@ _Loader.add_implicit_resolver(
 )
 
 
-def config_path(name: str | PathLike[str]) -> Path:
+def read_config(
+    name: str | PathLike[str], parse: Callable[[Any], Parsed], shipped: Mapping[str, Path] = SHIPPED
+) -> Parsed:
+    """`parse` of the file's content. An error names the file."""
+    path = config_path(name, shipped)
+    try:
+        return parse(read_yaml(path))
+    except (InputError, OSError) as error:
+        raise InputError(f"{name}: {error}") from error
+    except RecursionError:
+        raise InputError(f"{name}: a value contains itself, or is nested too deeply") from None
+
+
+def config_path(name: str | PathLike[str], shipped: Mapping[str, Path] = SHIPPED) -> Path:
     """The file of a shipped configuration, or else the file of that name."""
-    path = SHIPPED.get(name.lower(), Path(name)) if isinstance(name, str) else Path(name)
+    path = shipped.get(name.lower(), Path(name)) if isinstance(name, str) else Path(name)
     if not path.exists() or path.is_dir():
-        raise InputError(f"{unknown_name('configuration', str(name), SHIPPED)}, or give the path of a YAML file")
+        raise InputError(f"{unknown_name('configuration', str(name), shipped)}, or give the path of a YAML file")
     return path
 
 

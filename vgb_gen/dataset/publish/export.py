@@ -33,7 +33,8 @@ from vgb_gen.dataset.layout import (
     split_of,
     update_file,
 )
-from vgb_gen.dataset.publish.card import check_repo_id, update_card
+from vgb_gen.dataset.publish.card import update_card
+from vgb_gen.dataset.publish.card_file import check_repo_id
 from vgb_gen.dataset.shards import Member, Shard, ensure_shard, plan_shards
 from vgb_gen.dataset.stats import graph_table, write_tables
 

@@ -38,7 +38,8 @@ from vgb_gen.dataset.layout import (
     split_of,
     update_file,
 )
-from vgb_gen.dataset.publish.card import check_repo_id, has_our_card, update_card
+from vgb_gen.dataset.publish.card import update_card
+from vgb_gen.dataset.publish.card_file import check_repo_id, has_our_card
 
 _RECORD_FILE = f"{STATE_DIR}/pull.json"
 _CATALOG = {INDEX_FILE, MANIFEST_FILE, INFO_FILE, CARD_FILE, LICENSE_FILE, *TABLE_CONFIGS.values(), *STATS_FILES}

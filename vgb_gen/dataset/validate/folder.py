@@ -26,7 +26,8 @@ from vgb_gen.dataset.layout import (
     read_json,
     split_of,
 )
-from vgb_gen.dataset.publish.card import has_our_card, listed_files
+from vgb_gen.dataset.publish.card import listed_files
+from vgb_gen.dataset.publish.card_file import has_our_card
 from vgb_gen.dataset.shards import is_shard, shards_by_split
 from vgb_gen.dataset.validate.copies import Batch, Listed, batch_problems
 
