@@ -1,7 +1,9 @@
 """The errors that name a user's mistake. The command line prints each as one line and exits with 2."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class InputError(ValueError):
@@ -14,6 +16,23 @@ class MissingArrayError(InputError):
 
 class NotApplicableError(InputError):
     """A method is not meant for this kind of input. A benchmark shows that, and counts no failure."""
+
+
+class FileError(InputError):
+    """Its message starts with the file."""
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Puts the file that is being read before a refusal, unless an inner block has named another."""
+    try:
+        yield
+    except FileError:
+        raise
+    except InputError as error:
+        raise FileError(f"{path}: {error}") from error
+    except OSError as error:
+        raise FileError(f"{path}: {error.strerror or error}") from error
 
 
 def unknown_name(kind: str, name: object, valid: Iterable[str]) -> str:

@@ -12,6 +12,7 @@ from vgb_core.errors import InputError, MissingArrayError
 from vgb_core.geometry.so3 import quat_to_matrix
 
 MAX_CAMERAS = 50_000_000  # a larger index is an id from another numbering, not a row of the `node_*` arrays
+MAX_EDGES = 20_000_000  # in a text file or a database
 
 ROTATION_OUTLIER_DEG = 5.0
 DIRECTION_OUTLIER_DEG = 10.0

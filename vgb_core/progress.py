@@ -1,8 +1,10 @@
 """The progress bar of every long job. It goes to stderr, which leaves stdout to results."""
 
 import sys
+import threading
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -33,3 +35,19 @@ def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]
             reported = time.monotonic()
             print(f"{description}: {done}/{total} in {reported - started:.0f} s", file=sys.stderr)
         yield item
+
+
+@contextmanager
+def working(description: str) -> Iterator[None]:
+    """For one long call, which has no steps to count: a line now and then while it runs."""
+    done, started = threading.Event(), time.monotonic()
+
+    def report() -> None:
+        while not done.wait(_LOG_LINE_SECONDS):
+            print(f"{description}: {time.monotonic() - started:.0f} s so far", file=sys.stderr)
+
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

@@ -1,7 +1,8 @@
 """Writing a file so that it is either whole or not there."""
 
+import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,6 +18,27 @@ def atomic_path(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(folder: Path, stale: Iterable[Path] = ()) -> Iterator[Path]:
+    """The same for a folder. One that exists gets the files once all are whole, and loses only those and the `stale`."""
+    exists = folder.is_dir()
+    partial = (folder if exists else folder.parent) / f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}"
+    partial.mkdir()
+    try:
+        yield partial
+        if not exists:
+            partial.rename(folder)
+            return
+        moves = {folder / file.relative_to(partial): file for file in partial.rglob("*") if file.is_file()}
+        for target, file in moves.items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            file.replace(target)
+        for file in set(stale) - set(moves):
+            file.unlink(missing_ok=True)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
 
 
 def write_text(path: Path, text: str) -> None:

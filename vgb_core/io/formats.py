@@ -1,8 +1,8 @@
-"""Reading and writing one graph, in the format that the file's suffix names."""
+"""Reading and writing one graph, in any format. All but npz need Arrow, which is imported only then."""
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from vgb_core.errors import InputError, unknown_name
 from vgb_core.graph import ViewGraph
@@ -11,31 +11,54 @@ from vgb_core.io.npz import read_npz, write_npz
 if TYPE_CHECKING:
     from vgb_core.io.g2o_write import Dialect
 
+Format = Literal["npz", "g2o", "tum", "colmap"]
 
-def read_graph(path: str | PathLike[str]) -> ViewGraph:
-    """Read an `.npz` graph. It needs only `edge_i`, `edge_j` and `edge_q_meas`."""
+_FORMAT_OF_SUFFIX: dict[str, Format] = {".npz": "npz", ".g2o": "g2o", ".tum": "tum", ".txt": "tum"}
+
+
+def read_graph(
+    path: str | PathLike[str], *, reference: str | PathLike[str] | None = None, dialect: "Dialect" = "gtsam"
+) -> ViewGraph:
+    """Read an npz or g2o file, a COLMAP database, or 1DSfM's `EGs.txt` or its folder. The file is never changed.
+
+    `reference` adds truth and labels from a COLMAP model, a Bundler file, a TUM trajectory, or a g2o or npz file.
+    `meta["notes"]` says what was left out or estimated. For a file made for the g2o program, pass `dialect="g2o"`.
+    """
     path = Path(path)
-    if _suffix(path, ".npz", ".g2o") == ".g2o":
-        from vgb_core.io.g2o_read import read_g2o
+    if path.suffix.lower() == ".npz" and reference is None:
+        return read_npz(path)
+    from vgb_core.io.sources import Source
 
-        return read_g2o(path)[0]
-    return read_npz(path)
+    source = Source.find(path)
+    return source.label(source.read(dialect)[0], None if reference is None else Path(reference))
 
 
 def write_graph(graph: ViewGraph, path: str | PathLike[str], *, dialect: "Dialect" = "gtsam") -> None:
-    """Write `.npz`, which keeps everything, or `.g2o`. For the g2o program itself, pass `dialect="g2o"`."""
+    """Write `.npz`, which keeps everything, or `.g2o`. For the g2o program itself, pass `dialect="g2o"`.
+
+    A solved graph's poses can also go to a TUM trajectory (`.tum` or `.txt`) or a COLMAP model (a folder).
+    """
     path = Path(path)
-    suffix = _suffix(path, ".npz", ".g2o")
+    chosen = output_format(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    if suffix == ".npz":
+    if chosen == "npz":
         write_npz(graph, path)
+        return
+    from vgb_core.io import colmap_model, g2o_write, tum
+
+    if chosen == "g2o":
+        g2o_write.write_g2o(graph, path, dialect)
     else:
-        from vgb_core.io.g2o_write import write_g2o  # Arrow takes a while to import
-
-        write_g2o(graph, path, dialect)
+        (tum.write_tum if chosen == "tum" else colmap_model.write_model)(graph, path)
 
 
-def _suffix(path: Path, *valid: str) -> str:
-    if path.suffix.lower() not in valid:
-        raise InputError(f"{path}: {unknown_name('suffix', path.suffix, valid)}")
-    return path.suffix.lower()
+def output_format(path: Path) -> Format:
+    suffix = path.suffix.lower()
+    if suffix == ".db" or path.name.lower() == "egs.txt":
+        raise InputError(f"{path}: a database or a 1DSfM file is written only by `vgb filter`, as a copy of one")
+    if suffix in _FORMAT_OF_SUFFIX:
+        return _FORMAT_OF_SUFFIX[suffix]
+    if suffix and not path.is_dir():
+        problem = unknown_name("suffix", path.suffix, _FORMAT_OF_SUFFIX)
+        raise InputError(f"{path}: {problem}, or name a folder for a COLMAP model")
+    return "colmap"

@@ -12,6 +12,7 @@ from vgb_core.errors import InputError, unknown_name
 from vgb_core.geometry.connectivity import spanning_forest
 from vgb_core.geometry.se3 import chain_poses, invert_poses
 from vgb_core.geometry.so3 import normalize_quats
+from vgb_core.geometry.vectors import norm
 from vgb_core.graph import ViewGraph
 from vgb_core.io.atomic import atomic_path
 from vgb_core.io.g2o_records import EDGE, FIX, PLANAR_EDGE, PLANAR_VERTEX, VERTEX
@@ -45,10 +46,12 @@ def information_factors(dialect: Dialect) -> Array:
 def _blocks(graph: ViewGraph, factors: Array) -> Iterator[pa.Buffer | bytes]:
     """The vertices are the graph's estimate, or else chained along the tree with most matches: never the truth.
 
-    Without metric translations the unit directions stand in for them, and without those zeros.
+    Without metric translations the directions stand in, at their estimated length or 1, and without those zeros.
     """
     i, j, ids, q_ij = graph["edge_i"], graph["edge_j"], graph.ids, normalize_quats(graph["edge_q_meas"])
     t_ij = graph.arrays.get("edge_t_meas", graph.arrays.get("edge_tdir_meas", np.zeros((graph.n_edges, 3))))
+    if "edge_t_meas" not in graph and "node_center_est" in graph:
+        t_ij = t_ij * norm((graph["node_center_est"][j] - graph["node_center_est"][i]).T)[:, None]
     if "node_q_est" in graph and not np.isnan(graph["node_q_est"]).any():
         q_wc, centers, *_ = estimated_poses(graph)
         q_cw = q_wc * [-1, -1, -1, 1]

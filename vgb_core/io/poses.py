@@ -6,6 +6,8 @@ import numpy as np
 
 from vgb_core.arrays import Array
 from vgb_core.errors import InputError
+from vgb_core.geometry.se3 import invert_poses
+from vgb_core.geometry.so3 import normalize_quats
 from vgb_core.geometry.vectors import norm
 from vgb_core.graph import ViewGraph
 
@@ -21,6 +23,13 @@ class NamedPoses(NamedTuple):
         q_wc, centers = np.full((count + 1, 4), np.nan), np.full((count + 1, 3), np.nan)
         q_wc[rows], centers[rows] = self.q_wc, self.centers
         return NamedPoses(q_wc[:-1], centers[:-1])
+
+
+def world_to_camera(q_wc: Array, t_wc: Array) -> NamedPoses:
+    """A zero quaternion gives NaN: no pose."""
+    with np.errstate(all="ignore"):
+        q_wc = normalize_quats(q_wc)
+        return NamedPoses(q_wc, invert_poses(q_wc, t_wc)[1])
 
 
 def estimated_poses(graph: ViewGraph) -> NamedPoses:

@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 
 from vgb_core.arrays import Array
 from vgb_core.errors import InputError
+from vgb_core.graph import MAX_EDGES
 from vgb_core.progress import track
 
 MAX_BYTES = 8 * 2**30
-MAX_EDGES = 20_000_000
 LARGEST_NUMBER = 1e50  # the solvers multiply several
 
 _BLOCK_BYTES = 2**22
@@ -159,6 +159,15 @@ def read_blocks(path: Path) -> Iterator[bytes]:
 def numbered_lines(path: Path) -> Iterator[tuple[int, bytes]]:
     """Every line as it is in the file, with its end."""
     return enumerate((line for block in read_blocks(path) for line in block.splitlines(keepends=True)), 1)
+
+
+def decoded_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Every line, without the space around it, for files that hold names."""
+    return ((number, line.decode("utf-8-sig", "replace").strip()) for number, line in numbered_lines(path))
+
+
+def first_words(path: Path) -> list[str]:
+    return next((lines.line(0) for lines in read_lines(path)), [])
 
 
 def check_edge_count(count: int) -> None:

@@ -1,0 +1,109 @@
+"""All that one graph supports, with the default solvers: poses, a verdict on each edge, and what is left undecided."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+import baselines
+from vgb_core import EdgeScores, InputError, Measurements, Poses, ViewGraph
+from vgb_core.arrays import ESTIMATES, Array
+from vgb_core.geometry.connectivity import components
+from vgb_core.geometry.se3 import relative_pose
+from vgb_core.geometry.so3 import matrix_to_quat, quat_to_matrix, rotation_error_deg
+from vgb_core.geometry.vectors import angle_between, norm
+
+Kind = Literal["poses", "directions", "rotations"]
+
+REJECT_ABOVE = 0.5
+
+_NEEDS: dict[Kind, str] = {"poses": "edge_t_meas", "directions": "edge_tdir_meas", "rotations": "edge_q_meas"}
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    kind: Kind  # what was used: metric poses; rotations and then directions; or rotations alone
+    poses: Poses  # always with `component` and `determined`
+    scores: EdgeScores
+    rotation_deg: Array  # (m,) residuals
+    direction_deg: Array  # (m,) NaN for an edge without a direction, and without centres
+    distance: Array  # (m,) of the translation; NaN unless the kind is `poses`
+
+    @property
+    def rejected(self) -> Array:
+        return self.scores.outlier > REJECT_ABOVE
+
+
+def solve(measurements: Measurements, kind: Kind | None = None) -> Solution:
+    """By default from the most that `graph.measurements(metric=True)` holds. Translations of zero count as none."""
+    usable = [name for name, array in _NEEDS.items() if array in measurements and measurements[array].any()]
+    if kind is not None and kind not in usable:
+        raise InputError(f"the graph has no {_NEEDS.get(kind, kind)} to solve {kind} from; it has {', '.join(usable)}")
+    solution = _solve(measurements, kind or next(iter(usable), "rotations"))
+    if kind is None and solution.kind == "poses" and _has_false_lengths(measurements, solution):
+        return _solve(measurements, "directions")
+    return solution
+
+
+def solved_graph(graph: ViewGraph, solution: Solution) -> ViewGraph:
+    """The graph with the solution as its estimate, in the frame of the estimate that it had.
+
+    In each component one camera keeps its pose, or gets the identity: a fixed one, or else the first determined.
+    """
+    poses = solution.poses
+    assert poses.component is not None and poses.determined is not None
+    q_old = graph.arrays.get("node_q_est", np.full((graph.n_nodes, 4), np.nan))
+    known = np.isfinite(q_old).all(axis=1)
+    fixed = np.isin(graph.ids, graph.meta.get("fixed_ids", ()))
+    order = np.lexsort([~poses.determined, ~fixed, ~known])
+    anchor = order[np.unique(poses.component[order], return_index=True)[1]][poses.component]
+    turn = poses.R_wc[anchor].transpose(0, 2, 1) @ quat_to_matrix(np.where(known[:, None], q_old, [0, 0, 0, 1]))[anchor]
+    estimate = {
+        "node_q_est": matrix_to_quat(poses.R_wc @ turn),
+        "node_component": poses.component,
+        "node_determined": poses.determined,
+        "edge_score": solution.scores.outlier,
+    }
+    if poses.centers is not None:
+        origin = np.nan_to_num(graph.arrays.get("node_center_est", np.zeros((graph.n_nodes, 3))))[anchor]
+        estimate["node_center_est"] = origin + np.einsum("nk,nkl->nl", poses.centers - poses.centers[anchor], turn)
+    return ViewGraph({name: graph[name] for name in graph if name not in ESTIMATES} | estimate, graph.meta)
+
+
+def _solve(measurements: Measurements, kind: Kind) -> Solution:
+    unused = {"poses": (), "directions": ("edge_t_meas",), "rotations": ("edge_t_meas", "edge_tdir_meas")}[kind]
+    used = {name: measurements[name] for name in measurements if name not in unused}
+    seen = Measurements(used, measurements.n_nodes) if unused else measurements
+    poses = baselines.optimize_poses(seen) if kind == "poses" else baselines.average_rotations(seen)
+    if kind == "directions":
+        poses = baselines.average_translations(seen, poses)
+    scores = baselines.detect_outliers(seen)
+    determined = _linked(seen, scores.outlier <= REJECT_ABOVE, poses)
+    return Solution(kind, replace(poses, determined=determined), scores, *_residuals(seen, poses))
+
+
+def _linked(measurements: Measurements, accepted: Array, poses: Poses) -> Array:
+    """The cameras that the solver determined, within the largest part of each component that accepted edges join."""
+    assert poses.component is not None
+    part = components(measurements.n_nodes, measurements["edge_i"][accepted], measurements["edge_j"][accepted])
+    largest = np.full(poses.component.max() + 1, measurements.n_nodes)
+    np.minimum.at(largest, poses.component, part)
+    linked = (part == largest[poses.component]) & (np.bincount(part)[part] > 1)
+    return linked if poses.determined is None else linked & poses.determined
+
+
+def _residuals(measurements: Measurements, poses: Poses) -> tuple[Array, Array, Array]:
+    i, j, q_wc = measurements["edge_i"], measurements["edge_j"], matrix_to_quat(poses.R_wc)
+    centers = np.full((measurements.n_nodes, 3), np.nan) if poses.centers is None else poses.centers
+    q_ij, t_ij = map(np.stack, relative_pose(q_wc[i].T, centers[i].T, q_wc[j].T, centers[j].T))
+    none = np.full((measurements.n_edges, 3), np.nan)
+    tdir, t_meas = (measurements.arrays.get(name, none).T for name in ("edge_tdir_meas", "edge_t_meas"))
+    direction_deg = np.where(tdir.any(axis=0), np.degrees(angle_between(tdir, t_ij)), np.nan)
+    return rotation_error_deg(measurements["edge_q_meas"], q_ij.T), direction_deg, norm(t_meas - t_ij)
+
+
+def _has_false_lengths(measurements: Measurements, solution: Solution) -> bool:
+    """Directions saved as a pose graph all have length 1, like the steps of an exact grid, but their loops stay open."""
+    lengths = norm(measurements["edge_t_meas"].T)
+    all_unit = np.all((np.abs(lengths - 1) < 1e-4) | (lengths == 0))
+    return bool(all_unit and "edge_tdir_meas" in measurements and np.mean(solution.distance > 0.05) > 0.25)

@@ -1,0 +1,151 @@
+"""A COLMAP database as a graph, and a copy of one without some pairs.
+
+SQLite reads it, since pycolmap rewrites any database that it opens. The columns used are the same in every schema.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vgb_core.arrays import Array
+from vgb_core.errors import InputError
+from vgb_core.graph import MAX_EDGES, ViewGraph
+from vgb_core.io.atomic import atomic_path
+from vgb_core.io.colmap_geometry import WATERMARK, Pair, improve_focal_lengths, make_camera, relative_pose
+from vgb_core.progress import track
+
+_PAIR_BASE = 2**31 - 1  # a pair's id is the smaller image id times this, plus the larger
+_TABLES = ("cameras", "images", "keypoints", "two_view_geometries")
+_VERIFIED = f"FROM two_view_geometries WHERE rows > 0 AND config != {WATERMARK}"
+_JOURNALS = ("-wal", "-journal")
+_CACHED_IMAGES = 4096
+
+
+def read_database(path: Path) -> tuple[ViewGraph, Array]:
+    """The graph, with its cameras in the order of their image ids, and each edge's pair id."""
+    with _opened(path) as database:
+        count = _count_pairs(database)
+        rows = database.execute("SELECT camera_id, model, width, height, params, prior_focal_length FROM cameras")
+        cameras = {row[0]: make_camera(*row) for row in rows}
+        images = database.execute("SELECT image_id, name, camera_id FROM images ORDER BY image_id").fetchall()
+        if lost := [name for _, name, camera in images if camera not in cameras]:
+            raise InputError(f"it is damaged: the camera of image {lost[0]!r} is not in it")
+        camera_of = {image: cameras[camera] for image, _, camera in images}
+        notes = improve_focal_lengths(camera_of, _pairs(database, camera_of))
+        edges = list(_edges(database, camera_of, count))
+        features = dict(database.execute("SELECT image_id, rows FROM keypoints"))
+    if not edges:
+        raise InputError(f"none of its {count} verified pairs gives a relative pose")
+    if len(edges) < count:
+        notes.append(f"{count - len(edges)} of {count} verified pairs give no relative pose, and are no edges")
+    node_id, names, camera_ids = map(np.array, zip(*images, strict=True))
+    ends, q_ij, tdir, matches = map(np.array, zip(*edges, strict=True))
+    i, j = np.searchsorted(node_id, ends.T)
+    arrays = {
+        "node_id": node_id,
+        "node_name": names,
+        "node_K": [camera.calibration_matrix()[[0, 1, 0, 1], [0, 1, 2, 2]] for camera in camera_of.values()],
+        "node_image_size": [(camera.width, camera.height) for camera in camera_of.values()],
+        "node_n_visible": [features.get(image, 0) for image in camera_of],
+        "edge_i": i,
+        "edge_j": j,
+        "edge_q_meas": q_ij,
+        "edge_tdir_meas": tdir,
+        "edge_n_matches": matches,
+    }
+    lenses = {str(key): [c.model_name, c.width, c.height, *c.params.tolist()] for key, c in cameras.items()}
+    meta = {"source": "colmap", "notes": notes, "colmap_cameras": lenses, "colmap_camera_ids": camera_ids.tolist()}
+    return ViewGraph(arrays, meta), ends[:, 0] * _PAIR_BASE + ends[:, 1]
+
+
+def copy_without_pairs(path: Path, pair_ids: Array, out: Path) -> None:
+    """The pairs stay, without inlier matches: both mappers then pass over them, and matching again does too."""
+    with atomic_path(out) as partial:
+        with _opened(path) as database, closing(sqlite3.connect(partial)) as copy:
+            database.backup(copy)
+            with copy:
+                emptied = "UPDATE two_view_geometries SET rows = 0, data = NULL WHERE pair_id = ?"
+                copy.executemany(emptied, pair_ids[:, None].tolist())
+        for suffix in (*_JOURNALS, "-shm"):  # SQLite would replay an older database's journal into this one
+            Path(f"{out}{suffix}").unlink(missing_ok=True)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+    """`immutable` leaves no file beside the database, but would miss the changes that are still in a journal."""
+    path = path.resolve()
+    pending = any(journal.exists() and journal.stat().st_size for journal in (Path(f"{path}{s}") for s in _JOURNALS))
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?{'mode=ro' if pending else 'immutable=1'}", uri=True)) as opened:
+            opened.text_factory = lambda name: name.decode(errors="replace")
+            yield opened
+    except sqlite3.Error as error:
+        if error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")):
+            raise OSError(str(error)) from error
+        raise InputError(f"it is not a COLMAP database, or a damaged one (SQLite: {error})") from error
+
+
+def _count_pairs(database: sqlite3.Connection) -> int:
+    tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+    if missing := [name for name in _TABLES if name not in tables]:
+        raise InputError(f"it is not a COLMAP database: it has no table {', '.join(missing)}")
+    count, images, matched = (
+        database.execute(f"SELECT count(*) FROM (SELECT 1 {rows} LIMIT {MAX_EDGES + 1})").fetchone()[0]
+        for rows in (_VERIFIED, "FROM images", "FROM two_view_geometries")
+    )
+    if count > MAX_EDGES:
+        raise InputError(f"it has more than {MAX_EDGES:,} verified pairs, which is the limit")
+    if not count:
+        cause = f"all {matched} pairs failed verification" if matched else "run a COLMAP matcher on it first"
+        raise InputError(f"it has no verified pairs among its {images} images, and so no edges; {cause}")
+    return count
+
+
+def _pairs(database: sqlite3.Connection, camera_of: dict[int, Any]) -> Iterator[Pair]:
+    query = f"SELECT pair_id, rows, data, config, F, E, H {_VERIFIED} ORDER BY pair_id"
+    for pair_id, count, data, config, *matrices in database.execute(query):
+        first, second = divmod(pair_id, _PAIR_BASE)
+        if first not in camera_of or second not in camera_of:
+            raise InputError(f"it is damaged: the images {first} and {second} are matched, but one is not in it")
+        matches = _table(data, np.uint32, count, 2, f"the matches of images {first} and {second}")
+        yield Pair(first, second, matches, config, *map(_matrix, matrices))
+
+
+def _edges(database: sqlite3.Connection, camera_of: dict[int, Any], count: int) -> Iterator[tuple[Any, ...]]:
+    @lru_cache(_CACHED_IMAGES)
+    def keypoints(image: int) -> Array:
+        stored = database.execute("SELECT data, rows, cols FROM keypoints WHERE image_id = ?", [image]).fetchone()
+        data, rows, columns = stored or (None, 0, 2)
+        return _table(data, np.float32, rows, columns, f"the keypoints of image {image}")[:, :2].copy()
+
+    for pair in track(_pairs(database, camera_of), "relative poses", count):
+        ends, points = (pair.first, pair.second), []
+        for image, matched in zip(ends, pair.matches.T, strict=True):
+            if matched.max() >= len(keypoints(image)):
+                raise InputError(f"it is damaged: a match names keypoint {matched.max()}, which image {image} lacks")
+            points.append(keypoints(image)[matched])
+        if pose := relative_pose(pair, camera_of[pair.first], points[0], camera_of[pair.second], points[1]):
+            yield ends, *pose, len(pair.matches)
+
+
+def _table(data: Any, dtype: type, rows: Any, columns: Any, what: str) -> Array:
+    try:
+        table: Array = np.frombuffer(data or b"", dtype).reshape(rows, columns)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"it is damaged: {what} are not a table of {rows} rows and {columns} columns") from error
+    if columns < 2 or not np.isfinite(table[:, :2]).all():
+        raise InputError(f"it is damaged: {what} are not finite points")
+    return table
+
+
+def _matrix(data: Any) -> Array | None:
+    """None where nothing was estimated, for which COLMAP and scripts that import matches store zeros or the identity."""
+    if not isinstance(data, bytes) or len(data) != 72:
+        return None
+    matrix = np.frombuffer(data).reshape(3, 3)
+    return matrix if np.isfinite(matrix).all() and matrix.any() and (matrix != np.eye(3)).any() else None

@@ -1,0 +1,128 @@
+"""The camera poses of a COLMAP model: read from text or binary files, and written as text without points."""
+
+import mmap
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from vgb_core.arrays import Array
+from vgb_core.errors import InputError
+from vgb_core.geometry.connectivity import components
+from vgb_core.geometry.se3 import invert_poses
+from vgb_core.graph import ViewGraph
+from vgb_core.io.atomic import atomic_folder
+from vgb_core.io.poses import NamedPoses, estimated_poses, world_to_camera
+from vgb_core.io.text import decoded_lines, split_lines
+
+MODEL_FILES = [
+    f"{part}.{kind}" for part in ("images", "cameras", "points3D", "rigs", "frames") for kind in ("bin", "txt")
+]
+
+_IMAGE = struct.Struct("<I7dI")
+_KEYPOINT_BYTES = 24
+_LARGEST_ID = 2**31 - 2
+
+
+def images_file(folder: Path) -> Path | None:
+    """Of the model in the folder, or else in its `0` or `sparse/0`, where COLMAP's mappers put the first."""
+    places = (folder / inner / name for inner in ("", "0", "sparse", "sparse/0") for name in MODEL_FILES[:2])
+    return next(filter(Path.is_file, places), None)
+
+
+def read_images_text(path: Path) -> NamedPoses:
+    """Each image's line may be followed by a line of keypoints; some published models have lost those."""
+    texts, names, after_image = [], [], False
+    for number, line in decoded_lines(path):
+        words = line.split(maxsplit=9)
+        is_keypoints = len(words) % 3 == 0 or (
+            len(words) == 10 and " " in words[9] and _is_whole(line.rsplit(None, 1)[1])
+        )
+        if not words or words[0].startswith("#") or (after_image and is_keypoints):
+            texts.append("")
+            after_image = False
+        elif len(words) < 10:
+            raise InputError(f"line {number}: an image takes 9 numbers and a name: the line is cut short")
+        else:
+            texts.append(" ".join(words[:9]))
+            names.append(words[9])
+            after_image = True
+    if not names:
+        raise InputError("the model has no images")
+    lines, _ = split_lines("\n".join(texts).encode())
+    lines.check_counts("an image", 9)
+    return _poses(lines.ids(0), lines.floats(1)[:, :7], names)
+
+
+def read_images_binary(path: Path) -> NamedPoses:
+    ids, poses, names, start = [], [], [], 8
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            for _ in range(struct.unpack_from("<Q", content)[0]):
+                image, *pose, _ = _IMAGE.unpack_from(content, start)
+                if (end := content.find(b"\0", start + _IMAGE.size)) < 0:
+                    raise ValueError("a name has no end")
+                ids.append(image)
+                poses.append(pose)
+                names.append(content[start + _IMAGE.size : end].decode(errors="replace"))
+                start = end + 9 + _KEYPOINT_BYTES * struct.unpack_from("<Q", content, end + 1)[0]
+            if start != len(content) or not ids:
+                raise ValueError(f"{len(ids)} images take {start} of its {len(content)} bytes")
+    except (struct.error, ValueError, OverflowError) as error:
+        raise InputError(f"it is cut short, empty or not the images.bin of a COLMAP model ({error})") from error
+    return _poses(np.array(ids), np.array(poses), names)
+
+
+def _is_whole(word: str) -> bool:
+    return word.removeprefix("-").isdigit()
+
+
+def _poses(ids: Array, rows: Array, names: list[str]) -> NamedPoses:
+    return world_to_camera(rows[:, [1, 2, 3, 0]], rows[:, 4:])._replace(ids=ids, names=np.array(names))
+
+
+def write_model(graph: ViewGraph, folder: Path) -> None:
+    """The largest component in the folder, and each further one in its `1`, `2`, ..., as they share no gauge.
+
+    A camera without an edge is in no model, like an image that COLMAP could not register.
+    """
+    q_wc, centers, ids, names = estimated_poses(graph)
+    assert ids is not None
+    ids = ids if 0 <= ids.min() <= ids.max() <= _LARGEST_ID else np.arange(1, graph.n_nodes + 1)
+    names = graph.ids.astype(str) if names is None else names
+    poses = np.column_stack([q_wc[:, [3, 0, 1, 2]], invert_poses(q_wc * [-1, -1, -1, 1], centers)[1]]).tolist()
+    camera_ids, lenses = zip(*_cameras(graph), strict=True)
+    component = components(graph.n_nodes, graph["edge_i"], graph["edge_j"])
+    groups = np.split(np.argsort(component, kind="stable"), np.cumsum(np.bincount(component))[:-1])
+    older = [folder, *(inner for inner in folder.glob("[1-9]*") if inner.name.isdigit())]
+    with atomic_folder(folder, stale=[inner / name for inner in older for name in MODEL_FILES]) as partial:
+        for number, rows in enumerate(group for group in groups if len(group) > 1):
+            model = partial / str(number or "")
+            model.mkdir(exist_ok=True)
+            cameras = {camera_ids[k]: _line(camera_ids[k], *lenses[k]) for k in rows}
+            images = (_line(ids[k], *poses[k], camera_ids[k], *names[k].splitlines()) + "\n" for k in rows)
+            for name, header, lines in (
+                ("cameras", "CAMERA_ID, MODEL, WIDTH, HEIGHT, PARAMS[]", cameras.values()),
+                ("images", "IMAGE_ID, QW, QX, QY, QZ, TX, TY, TZ, CAMERA_ID, NAME; then a line of POINTS2D[]", images),
+                ("points3D", "No points: `colmap point_triangulator` adds them", ()),
+            ):
+                (model / f"{name}.txt").write_bytes(f"# {header}\n{''.join(lines)}".encode())
+
+
+def _cameras(graph: ViewGraph) -> Iterator[tuple[int, list[object]]]:
+    """For each image, its camera's id, and the model, size and parameters: its database's, if it came from one."""
+    if "colmap_cameras" in graph.meta:
+        return ((key, graph.meta["colmap_cameras"][str(key)]) for key in graph.meta["colmap_camera_ids"])
+    if has_intrinsics(graph):
+        lenses = zip(graph["node_image_size"].tolist(), graph["node_K"].tolist(), strict=True)
+        return ((key, ["PINHOLE", *size, *K]) for key, (size, K) in enumerate(lenses, 1))
+    return ((1, ["SIMPLE_PINHOLE", 1000, 1000, 1000, 500, 500]) for _ in range(graph.n_nodes))
+
+
+def has_intrinsics(graph: ViewGraph) -> bool:
+    return "node_K" in graph and "node_image_size" in graph
+
+
+def _line(*words: object) -> str:
+    return " ".join(map(str, words)) + "\n"

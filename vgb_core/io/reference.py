@@ -1,0 +1,136 @@
+"""Reference poses from another file, as a graph's truth and labels."""
+
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from vgb_core.arrays import ARRAYS, Array, OutlierType, Role
+from vgb_core.errors import InputError, naming
+from vgb_core.geometry.quaternions import rotate
+from vgb_core.geometry.se3 import relative_pose
+from vgb_core.geometry.so3 import normalize_quats, rotation_error_deg
+from vgb_core.geometry.vectors import angle_between, norm
+from vgb_core.graph import DIRECTION_OUTLIER_DEG, ROTATION_OUTLIER_DEG, ViewGraph
+from vgb_core.io.colmap_model import MODEL_FILES, images_file, read_images_binary, read_images_text
+from vgb_core.io.g2o_read import read_g2o_vertices
+from vgb_core.io.npz import read_npz
+from vgb_core.io.onedsfm import read_bundle
+from vgb_core.io.poses import NamedPoses, unit_vectors
+from vgb_core.io.text import first_words
+from vgb_core.io.tum import read_tum
+
+# Programs differ in how much of an image's path they keep, and undistorted copies in their suffix.
+_NAME_KEYS: tuple[Callable[[str], str], ...] = (
+    lambda name: name,
+    lambda name: "/".join(PureWindowsPath(name.lower()).parts[-2:]),
+    lambda name: PureWindowsPath(name.lower()).name,
+    lambda name: PureWindowsPath(name.lower()).stem,
+)
+_SUSPECT_MEDIAN_DEG = 30.0
+
+
+def with_reference(graph: ViewGraph, path: Path) -> ViewGraph:
+    """The graph with the file's poses as its only truth. A camera that the file lacks has NaN."""
+    reference, notes = _read_poses(path), list(graph.meta.get("notes", ()))
+    with naming(path):
+        q_wc, centers, *_ = reference.placed(_rows(graph, reference, notes), graph.n_nodes)
+        truth = _truth(graph, q_wc, centers)
+        if np.isnan(errors := truth["edge_err_rot_deg"]).all():
+            raise InputError(f"no edge has both its cameras in it; {_examples(graph, reference)}")
+    if lacking := np.count_nonzero(np.isnan(q_wc[:, 0])):
+        notes.append(
+            f"{lacking:,} of {graph.n_nodes:,} cameras have no pose in the reference, and their edges no label"
+        )
+    if (median := np.nanmedian(errors)) > _SUSPECT_MEDIAN_DEG:
+        notes.append(f"the median edge is {median:.0f} degrees from the reference: is it of the same cameras?")
+    replaced = {name for name, spec in ARRAYS.items() if spec.role is Role.TRUTH}
+    arrays = {name: values for name, values in graph.arrays.items() if name not in replaced}
+    return ViewGraph(arrays | truth, graph.meta | {"notes": notes})
+
+
+def reference_files(path: Path) -> list[Path]:
+    """The file that holds the poses, and then the others of its model."""
+    images = images_file(path) if path.is_dir() else path
+    if images is None:
+        raise InputError(f"{path}: a reference folder must be a COLMAP model, but it has no images.txt or images.bin")
+    return [images, *(images.with_name(name) for name in MODEL_FILES if images.name in MODEL_FILES)]
+
+
+def _read_poses(path: Path) -> NamedPoses:
+    path = reference_files(path)[0]
+    if path.suffix.lower() == ".npz":
+        return _graph_poses(read_npz(path), path)
+    with naming(path):
+        if path.suffix.lower() == ".bin":
+            return read_images_binary(path)
+        words = first_words(path)
+        if path.suffix.lower() == ".out" or len(words) == 2:
+            return read_bundle(path)
+        if path.suffix.lower() == ".g2o" or (words and words[0][0].isalpha()):
+            return read_g2o_vertices(path)
+        return read_images_text(path) if path.name.lower() == "images.txt" or len(words) >= 10 else read_tum(path)
+
+
+def _graph_poses(graph: ViewGraph, path: Path) -> NamedPoses:
+    """Its truth, or else its solution."""
+    for rotations, centers in (("node_q_wc", "node_center"), ("node_q_est", "node_center_est")):
+        if rotations in graph:
+            places = graph.arrays.get(centers, np.full((graph.n_nodes, 3), np.nan))
+            return NamedPoses(normalize_quats(graph[rotations]), places, graph.get("node_id"), graph.get("node_name"))
+    raise InputError(f"{path}: it holds no poses, neither node_q_wc nor node_q_est")
+
+
+def _rows(graph: ViewGraph, reference: NamedPoses, notes: list[str]) -> Array:
+    """The graph's camera for each pose, or -1: by name, or else by id, or in order if they are equally many."""
+    if reference.names is not None and "node_name" in graph:
+        names = graph["node_name"].tolist(), reference.names.tolist()
+        tries = (_match(*([key(name) for name in side] for side in names)) for key in _NAME_KEYS)
+        return max(tries, key=lambda rows: np.count_nonzero(rows >= 0))
+    count = len(reference.q_wc)
+    ids = np.arange(count) if reference.ids is None else reference.ids
+    if count == graph.n_nodes:
+        rows = np.argsort(graph.ids, kind="stable")[np.argsort(np.argsort(ids, kind="stable"))]
+        if not np.array_equal(graph.ids[rows], ids):
+            notes.append("the reference does not have the graph's ids, so its poses are matched in their order")
+        return rows
+    if reference.ids is None and graph.meta.get("source") != "1dsfm":  # whose ids count a Bundler file's cameras
+        raise InputError(f"without names or ids, its {count} poses cannot be matched to {graph.n_nodes} cameras")
+    return _match(graph.ids.tolist(), ids.tolist())
+
+
+def _match(cameras: list[object], poses: list[object]) -> Array:
+    """A key that occurs twice on either side matches nothing."""
+    counts = Counter(cameras) + Counter(poses)
+    row_of = {key: row for row, key in enumerate(cameras) if counts[key] == 2}
+    return np.array([row_of.get(key, -1) for key in poses], int)
+
+
+def _examples(graph: ViewGraph, reference: NamedPoses) -> str:
+    named = reference.names is not None and "node_name" in graph
+    ours, theirs = (graph["node_name"], reference.names) if named else (graph.ids, reference.ids)
+    return f"the graph's cameras are {ours[:3].tolist()}..., and its own {[] if theirs is None else theirs[:3].tolist()}..."
+
+
+def _truth(graph: ViewGraph, q_wc: Array, centers: Array) -> dict[str, Array]:
+    i, j = graph["edge_i"], graph["edge_j"]
+    q_true, t_true = map(np.column_stack, relative_pose(q_wc[i].T, centers[i].T, q_wc[j].T, centers[j].T))
+    truth = {
+        "node_q_wc": q_wc,
+        "node_t_wc": -np.column_stack(rotate(q_wc.T, centers.T)),
+        "node_center": centers,
+        "edge_q_true": q_true,
+        "edge_t_true": t_true,
+        "edge_tdir_true": unit_vectors(t_true),
+        "edge_baseline": norm(t_true.T),
+        "edge_err_rot_deg": rotation_error_deg(graph["edge_q_meas"], q_true).astype(np.float32),
+    }
+    wrong = truth["edge_err_rot_deg"] > ROTATION_OUTLIER_DEG
+    if "edge_tdir_meas" in graph:
+        errors = np.degrees(angle_between(graph.tdir_meas.T, t_true.T)).astype(np.float32)
+        truth["edge_err_dir_deg"] = np.where(graph.tdir_meas.any(axis=1) & t_true.any(axis=1), errors, np.nan)
+        wrong |= truth["edge_err_dir_deg"] > DIRECTION_OUTLIER_DEG
+    if "edge_t_meas" in graph:
+        truth["edge_err_trans"] = norm((graph["edge_t_meas"] - t_true).T)
+    return truth | {"edge_is_outlier": wrong, "edge_outlier_type": wrong * OutlierType.GROSS_ERROR.value}
