@@ -1,6 +1,7 @@
 """A metric against a swept factor: a curve with a confidence band for each method, and the floor."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
 from vgb_core.arrays import Array
-from vgb_viz.style import COLOURS, INK, MARKERS, number, plain_log_ticks, shortened
+from vgb_viz.style import COLOURS, INK, MARKERS, log_axis, number, shortened
 
 _RESAMPLES = 500
 _LOG_DECADES = 6  # an exact result must not squeeze the others together
@@ -37,19 +38,23 @@ def sweep_curves(
     for method, rows in trials.groupby("method", sort=False):
         by_level = rows.groupby(rows["level"].map(places))["value"]
         x, mean, low, high = np.array([(x, *_mean_and_band(v.to_numpy(float))) for x, v in by_level]).T
-        k = methods.index(str(method))
-        colour = INK if method == floor else COLOURS[k % len(COLOURS)]
-        look = {"linestyle": "--", "marker": "_"} if method == floor else {"marker": MARKERS[k % len(MARKERS)]}
-        lines += axes.plot(x, mean, color=colour, linewidth=1.4, **look)  # type: ignore[arg-type]
-        axes.fill_between(x, low, high, color=colour, alpha=0.13, linewidth=0)
+        look = method_look(str(method), methods, floor)
+        lines += axes.plot(x, mean, **look)
+        axes.fill_between(x, low, high, color=look["color"], alpha=0.13, linewidth=0)
         names.append(shortened(method, 26))
         ends += [*low, *high]
     if log_y and (positive := [end for end in ends if 0 < end < np.inf]):
-        axes.set_ylim(max(min(positive), max(positive) / 10**_LOG_DECADES) / 1.5, max(positive) * 1.5)
-        axes.set_yscale("log")
-        plain_log_ticks(axes.yaxis)
+        log_axis(axes.yaxis, max(min(positive), max(positive) / 10**_LOG_DECADES) / 1.5, max(positive) * 1.5)
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.legend(lines, names, loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=3.8, ncols=2, columnspacing=1)
+
+
+def method_look(method: str, methods: Sequence[str], floor: str | None = None) -> dict[str, Any]:
+    """The options of `Axes.plot` for a method's curve."""
+    if method == floor:
+        return {"color": INK, "linestyle": "--", "marker": "_", "linewidth": 1.2}
+    k = methods.index(method)
+    return {"color": COLOURS[k % len(COLOURS)], "marker": MARKERS[k % len(MARKERS)], "linewidth": 1.4}
 
 
 def _mean_and_band(values: Array) -> tuple[float, float, float]:

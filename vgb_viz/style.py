@@ -1,7 +1,7 @@
 """The one look of all figures, and saving them. The colours are Okabe and Ito's, safe for colour-blind readers."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from io import BytesIO
@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 import matplotlib.style
-from matplotlib.axis import Axis
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis, XAxis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.ticker import NullLocator
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
@@ -85,6 +87,11 @@ def new_figure(width: float, height: float, title: str) -> Figure:
     return figure
 
 
+def panels(figure: Figure, count: int, columns: int, height_ratios: Sequence[float] | None = None) -> list[Axes]:
+    grid = figure.add_gridspec(-(-count // columns), min(count, columns), height_ratios=height_ratios)
+    return [figure.add_subplot(grid[k]) for k in range(count)]
+
+
 def shortened(name: object, length: int) -> str:
     """One printable line. The middle goes, as names tend to differ at their ends."""
     text = "".join(c if c.isprintable() else " " for c in str(name))
@@ -95,12 +102,16 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
-def plain_log_ticks(axis: Axis) -> None:
-    """0.01, 0.1 and 1 on a logarithmic axis whose limits are set, with more ticks where it is short."""
-    low, high = sorted(axis.get_view_interval())
-    steps = (1.0,) if high > 300 * low else (1.0, 3.0) if high > 20 * low else (1.0, 2.0, 3.0, 5.0, 7.0)
-    axis.set_major_locator(LogLocator(subs=steps, numticks=7 if len(steps) == 1 else 20))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+def log_axis(axis: Axis, low: float, high: float, most_ticks: int = 7) -> None:
+    """Logarithmic between these limits, with ticks such as 0.01, 0.1 and 1, and more where it is short."""
+    name = "x" if isinstance(axis, XAxis) else "y"
+    axis.axes.set(**{f"{name}lim": (low, high), f"{name}scale": "log"})
+    decades = 10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high))
+    choices = [np.outer(decades, steps).ravel() for steps in (np.arange(1, 10), (1, 2, 5), (1, 3))]
+    choices += [decades[np.round(np.log10(decades)) % stride == 0] for stride in range(1, len(decades) + 2)]
+    inside = (ticks[(low <= ticks) & (ticks <= high)] for ticks in choices)
+    ticks = next(ticks for ticks in inside if len(ticks) <= most_ticks)
+    axis.set_ticks(ticks, list(map(number, ticks)))
     axis.set_minor_locator(NullLocator())
 
 

@@ -26,7 +26,7 @@ class GraphFile(Sample):
 
 def list_graphs(data: Path, splits: Sequence[str] | None) -> tuple[list[GraphFile], list[str]]:
     """The graphs that can be read, and a line about each that cannot."""
-    rows = _index_rows(data.resolve(), splits)
+    rows = index_rows(data.resolve(), splits)
     graphs, problems = [], []
     for path, row in track(rows, "reading graphs", len(rows)):
         try:
@@ -52,7 +52,7 @@ def _read_once(path: Path, checksum: str) -> ViewGraph:
     return read_graph(path)
 
 
-def _index_rows(data: Path, splits: Sequence[str] | None) -> list[tuple[Path, dict[Any, Any]]]:
+def index_rows(data: Path, splits: Sequence[str] | None) -> list[tuple[Path, dict[Any, Any]]]:
     loose = [data] if data.is_file() else sorted(data.glob("[!.]*.[nN][pP][zZ]"))
     if loose and not (data / INDEX_FILE).exists():
         (split,) = match_splits([loose[0].parent.name], splits)

@@ -76,11 +76,17 @@ def write_report(folder: Path, results: pd.DataFrame, facts: dict[str, Any], sui
     return Report(folder, results, board, markdown, facts)
 
 
-def _foreign_file(folder: Path, suite: Suite) -> Path | None:
+def is_ours(folder: Path, suite: Suite = VIEW_GRAPHS) -> bool:
+    """Whether the folder holds results of this benchmark."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         facts = json.loads((folder / "run.json").read_bytes())
-        if "viewgraphbench" in facts["versions"] and suite.plural in facts:
-            return None
+        return "viewgraphbench" in facts["versions"] and suite.plural in facts
+    return False
+
+
+def _foreign_file(folder: Path, suite: Suite) -> Path | None:
+    if is_ours(folder, suite):
+        return None
     names = (*FILES, ESTIMATES_FILE, SCORES_FILE, *suite.files)
     return next((folder / name for name in names if (folder / name).exists()), None)
 
