@@ -16,6 +16,7 @@ COMMANDS = (
     "stats",
     "train",
     "benchmark",
+    "visualize",
     "inputs",
     "solve",
     "filter",

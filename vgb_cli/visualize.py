@@ -1,0 +1,76 @@
+"""`vgb visualize`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from vgb_viz.output import Output
+
+
+def visualize(
+    file: Path | None = None,
+    /,
+    *,
+    data: Path | None = None,
+    out: Path | None = None,
+    splits: list[str] | None = None,
+    results: Path | None = None,
+    training: Path | None = None,
+    reference: Path | None = None,
+    solve: bool = False,
+    pdf: bool = False,
+) -> int:
+    """Draw a dataset with its benchmark results, or one graph, as figures and a page that works offline.
+
+    Parameters
+    ----------
+    file
+        One graph, in any format that `vgb solve` reads. Without true poses, our solver places its cameras.
+    data
+        A dataset folder, or a folder of npz graphs.
+    out
+        The folder for the figures. By default `figures` in the dataset, or NAME-figures here for a file.
+    splits
+        With --data: names or quoted patterns, such as 'bench_*'. By default all.
+    results
+        With --data: the folder that `vgb benchmark --out` wrote to. By default the dataset's own.
+    training
+        With --data: the folder of `vgb train --out`, for its training curves.
+    reference
+        With a file: true poses for its cameras, as for `vgb convert`.
+    solve
+        With a file: show our solver's result against the truth. Without a truth, place all of a very large graph.
+    pdf
+        Write each figure as PDF too.
+    """
+    from vgb_core import InputError
+    from vgb_core.io.folder import INDEX_FILE
+
+    if file and not data and (file / INDEX_FILE).is_file():
+        file, data = None, file
+    if (file is None) == (data is None):
+        raise InputError("give either a graph's file or --data FOLDER")
+    others = (
+        {"splits": splits, "results": results, "training": training}
+        if file
+        else {"reference": reference, "solve": solve}
+    )
+    if misplaced := next((name for name, value in others.items() if value), None):
+        raise InputError(f"--{misplaced} goes with {'--data' if file else 'a file'} only")
+
+    import vgb_viz
+
+    if data:
+        output = vgb_viz.visualize_folder(data, out, splits=splits, results=results, training=training, pdf=pdf)
+    else:
+        output = vgb_viz.visualize_graph(file, out, reference=reference, solve=solve, pdf=pdf)
+    return announce(output)
+
+
+def announce(output: "Output") -> int:
+    for problem in output.problems:
+        print(f"not shown: {problem}", file=sys.stderr)
+    print(f"The figures are in {output.folder}. Open their page in a browser:", file=sys.stderr)
+    print(output.page)
+    return 1 if output.problems else 0
