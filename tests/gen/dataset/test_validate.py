@@ -139,7 +139,7 @@ def test_a_wrong_array_is_named(folder, message):
         (2, 0, "FIX", "is not VERTEX_SE3:QUAT lines"),
         (30, 2, "0", "the edge's ends differs from edge_i and edge_j in row 6"),
         (30, 3, "7.5", "the translation differs from edge_t_meas in row 6"),
-        (30, 3, "nan", "the translation differs"),
+        (30, 3, "nan", "is not VERTEX_SE3:QUAT lines"),
         (30, 3, "x", "is not VERTEX_SE3:QUAT lines"),
         (30, 7, "0.5", "the rotation differs from edge_q_meas"),
         (30, 10, "1", "the information differs from edge_sigma_trans"),

@@ -1,6 +1,5 @@
 """One graph, and all else that describes it: its index row, its side files and its row in a Parquet shard."""
 
-import hashlib
 import json
 import math
 from collections.abc import Iterator
@@ -85,10 +84,9 @@ def _problems(batch: Batch, listed: Listed, shard_row: ViewGraph | None) -> Iter
         if column in listed.row and not _same(listed.row[column], value):
             yield f"{INDEX_FILE}: {column} is {listed.row[column]!r}, but {value!r} in {source}"
     if listed.g2o:
-        content = (batch.folder / listed.g2o).read_bytes()
-        yield from (f"{listed.g2o}: {problem}" for problem in g2o_problems(graph, content))
+        yield from (f"{listed.g2o}: {problem}" for problem in g2o_problems(graph, batch.folder / listed.g2o))
         if batch.checksums is not None:
-            yield from _checksum_problems(batch, listed.g2o, hashlib.sha256(content).hexdigest())
+            yield from _checksum_problems(batch, listed.g2o, sha256_file(batch.folder / listed.g2o))
     if listed.json:
         if not _same_meta(read_json(batch.folder / listed.json), graph.meta):
             yield f"{listed.json}: differs from meta_json in {source}"

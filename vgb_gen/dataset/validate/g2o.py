@@ -1,33 +1,31 @@
 """A graph's `.g2o` file against its arrays."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-from pyarrow import csv
 
 from vgb_core.arrays import Array
+from vgb_core.errors import InputError
 from vgb_core.geometry.connectivity import components
 from vgb_core.geometry.quaternions import conjugate, multiply, vector_part
 from vgb_core.geometry.se3 import invert, relative_pose
 from vgb_core.geometry.vectors import norm, sub
 from vgb_core.graph import ViewGraph
+from vgb_core.io.g2o_records import EDGE, VERTEX, parse_records
+from vgb_core.io.text import read_lines
 from vgb_gen.dataset.validate.arrays import columns, differs, where
 
-_VERTEX, _EDGE = "VERTEX_SE3:QUAT", "EDGE_SE3:QUAT"
 _DIAGONAL = (0, 6, 11, 15, 18, 20)  # among the 21 entries of the upper triangle
 _TOLERANCE = 1e-7  # nine digits are written
 _INFORMATION_TOLERANCE = 1e-5  # the sigmas have 32 bits
 
 
-def g2o_problems(graph: ViewGraph, content: bytes) -> Iterator[str]:
-    first = content.find(b"\n") + 1 if content.startswith(b"#") else 0  # `vgf` writes one comment line
-    middle = start if (start := content.find(_EDGE.encode(), first)) >= 0 else len(content)
+def g2o_problems(graph: ViewGraph, path: Path) -> Iterator[str]:
     try:
-        vertices = _numbers(memoryview(content)[first:middle], _VERTEX, 8)
-        edges = _numbers(memoryview(content)[middle:], _EDGE, 30)
-    except ValueError as error:
-        yield f"is not {_VERTEX} lines followed by {_EDGE} lines ({str(error)[:100]})"
+        vertices, edges = _columns(path)
+    except InputError as error:
+        yield f"is not {VERTEX} lines followed by {EDGE} lines ({error})"
         return
     if (len(vertices[0]), len(edges[0])) != (graph.n_nodes, graph.n_edges):
         yield f"has {len(vertices[0])} vertices and {len(edges[0])} edges, not {graph.n_nodes} and {graph.n_edges}"
@@ -43,18 +41,15 @@ def g2o_problems(graph: ViewGraph, content: bytes) -> Iterator[str]:
     yield from _vertex_problems(graph, np.stack(vertices[1:], axis=1))
 
 
-def _numbers(text: memoryview, tag: str, count: int) -> list[Array]:
-    """The columns after the tag."""
-    names = list(map(str, range(count + 1)))
-    table = csv.read_csv(
-        pa.py_buffer(text),
-        csv.ReadOptions(column_names=names, use_threads=False, block_size=2**26),
-        csv.ParseOptions(delimiter=" ", quote_char=False),
-        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.float64()) | {"0": pa.string()}, null_values=[]),
-    ).combine_chunks()
-    if table["0"].unique().to_pylist() != [tag]:
-        raise ValueError(f"another record is among those of {tag}")
-    return [np.from_dlpack(table[name].chunk(0)) for name in names[1:]]
+def _columns(path: Path) -> tuple[list[Array], list[Array]]:
+    """Those after the tag, of the vertices and of the edges."""
+    records, fixed, skipped = parse_records(read_lines(path))
+    if fixed or skipped or set(records) != {VERTEX, EDGE} or records[VERTEX].lines[-1] > records[EDGE].lines[0]:
+        raise InputError("it has other records, lacks one of them, or has them in another order")
+    if records[EDGE].values.shape[1] == 7:
+        raise InputError("the edges have no information matrix")
+    vertices, edges = ([*records[tag].ids.T, *records[tag].values.T.copy()] for tag in (VERTEX, EDGE))
+    return vertices, edges
 
 
 def _same_rotation(stored: list[Array] | Array, expected: tuple[Array, ...]) -> Array:
