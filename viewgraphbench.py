@@ -8,6 +8,7 @@ A folder made by `vgb generate` also has Parquet shards, which `datasets.load_da
 
 import dataclasses
 import hashlib
+import itertools
 import os
 import pathlib  # and not `Path`, which `datasets` replaces in a builder's module
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -21,7 +22,7 @@ from vgb_core import InputError, ViewGraph, read_index
 from vgb_core.arrays import ARRAYS
 from vgb_core.errors import unknown_name
 from vgb_core.io.arrow import SCHEMA, graphs_to_table
-from vgb_core.io.folder import path_inside
+from vgb_core.io.folder import INDEX_FILE, path_inside
 from vgb_core.io.npz import read_npz
 from vgb_gen.dataset.design import SplitPlan, load_config
 from vgb_gen.dataset.layout import DEFAULT_CONFIG, hub_configs
@@ -55,6 +56,10 @@ class StoredSplit:
 
     def n_bytes(self, index: int) -> float:
         return self._stat(index).st_size
+
+    def content(self) -> object:
+        """The same for a copy of the folder."""
+        return self._rows
 
     def identity(self) -> object:
         """It changes whenever a file does, even behind the index's back."""
@@ -92,18 +97,28 @@ class SimulatedSplit:
     def identity(self) -> object:
         return self._plans.digest
 
+    content = identity
+
 
 Split = StoredSplit | SimulatedSplit
 
 
 def open_splits(data_dir: Folder | None = None, config: GeneratorConfig | None = None) -> dict[str, Split]:
-    """The splits of a folder or, without one, of a configuration: `full`, unless another name or a file is given."""
+    """The splits of a folder or, without one, of a configuration: `full`, unless another name or a file is given.
+
+    In a folder without an index, such as one of real graphs, each folder of npz files is a split.
+    """
     if data_dir is None:
         design = load_config("full" if config is None else config)
         return {name: SimulatedSplit(design.plans(name)) for name in design.splits}
     if config is not None:
         raise InputError("give a folder to read or a configuration to simulate, not both")
     folder = pathlib.Path(data_dir).expanduser().resolve()
+    if not (folder / INDEX_FILE).exists() and (files := sorted(folder.glob("*/[!.]*.[nN][pP][zZ]"))):
+        return {
+            name: StoredSplit(folder, [{"graph_id": path.stem, "npz_path": f"{name}/{path.name}"} for path in paths])
+            for name, paths in itertools.groupby(files, lambda path: path.parent.name)
+        }
     index = read_index(folder).filter(["split", "graph_id", "npz_path", "sha256_npz"])
     return {
         str(name): StoredSplit(folder, rows.to_dict("records")) for name, rows in index.groupby("split", sort=False)

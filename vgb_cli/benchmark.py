@@ -2,6 +2,10 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from baselines.evaluation.benchmark.report import Report
 
 
 def benchmark(
@@ -36,7 +40,7 @@ def benchmark(
         Of rotation, translation, pgo, outlier and tracks. By default all; needed for a method of your own.
     methods
         Built-in names, patterns, `classical` or `peers`; by default all. Your own is `module:function`,
-        `./program` or a quoted command, with `NAME=` before it if you like.
+        a filter's `best.safetensors`, `./program` or a quoted command, with `NAME=` before it if you like.
     predictions
         Folders of results that were made elsewhere, from the files of `vgb inputs`.
     max_nodes
@@ -57,7 +61,10 @@ def benchmark(
     options = dict(locals())
     from baselines.evaluation.benchmark.runner import run_benchmark
 
-    report = run_benchmark(**options)
+    return print_report(run_benchmark(**options))
+
+
+def print_report(report: "Report") -> int:
     print(report.markdown, end="")
     facts = report.facts
     for problem in facts["unreadable"]:

@@ -1,5 +1,8 @@
 """`vgb train`."""
 
+import math
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,82 +14,121 @@ def train(
     *,
     data: Path | None = None,
     config: str | None = None,
-    out: Path | None = None,
-    train_splits: tuple[str, ...] = ("train",),
-    val_splits: tuple[str, ...] = ("val",),
+    out: Path = Path("training-run"),
+    resume: bool = False,
+    model: str = "triangles",
+    train_splits: tuple[str, ...] = ("train*",),
+    val_splits: tuple[str, ...] = ("val*",),
     limit: int | None = None,
     epochs: int = 10,
-    max_edges: int = 5_000,
+    max_edges: int = 16_000,
     learning_rate: float = 0.01,
-    workers: int = 0,
-    device: str = "cpu",
+    degraded: float = 0.3,
+    blind: float = 0.5,
     seed: int = 0,
+    workers: int = 0,
+    cache_gb: float = 4.0,
+    device: str = "cpu",
 ) -> None:
-    """Train a small GNN to find outlier edges, and print its validation F1 and average precision.
+    """Train a GNN to find outlier edges, and print its validation F1 and average precision.
+
+    For several processes or GPUs: torchrun --standalone --nproc-per-node 2 -m vgb_cli train ...
 
     Parameters
     ----------
     data
-        A dataset folder. Without one, graphs are simulated as they are needed.
+        A dataset folder, or one with a folder of npz graphs for each split. Without it, graphs are simulated.
     config
-        What to simulate without a folder: smoke (the default), full or a YAML file.
+        What to simulate: smoke (the default), filter (the shipped model's data), another name or a YAML file.
     out
-        A .safetensors file for the weights, written after every epoch.
+        The folder for best.safetensors, last.safetensors and metrics.csv, which are written after every epoch.
+    resume
+        Continue the run in that folder, with the options that it was begun with.
+    model
+        triangles, gine, mlp, or your own as module:Class or file.py:Class.
     train_splits
-        The splits to train on; patterns such as 'bench_*' work.
+        The splits to train on, as names or quoted patterns.
     val_splits
         The splits to validate on.
     limit
-        Use at most this many graphs for training, and as many for validation.
+        Use at most this many graphs for training, and as many for validation, spread over the splits.
     epochs
         Passes over the training graphs.
     max_edges
         The edges in a batch, counting both directions.
     learning_rate
-        The first learning rate; it falls to zero along a cosine.
-    workers
-        Processes that load graphs beside the training.
-    device
-        cpu, cuda, cuda:1 or mps, for example.
+        The greatest learning rate; it falls to zero along a line.
+    degraded
+        The share of graphs that lose their sigmas, matches or directions, as real ones do.
+    blind
+        The chance that a graph is shown without the solvers' residuals, as in the filter's first look.
     seed
         Of the first weights and the order of the graphs.
+    workers
+        Processes that load graphs beside the training.
+    cache_gb
+        Each process's memory for graphs that it keeps from one epoch to the next.
+    device
+        cpu, cuda, cuda:1 or mps, for example.
     """
+    options = dict(locals())
+    import torch
+
     from vgb_core import InputError
     from vgb_torch import TrainSettings, ViewGraphDataset
+    from vgb_torch.devices import find_device
+    from vgb_torch.training import Trainer, ranks
+    from vgb_torch.training.run import BEST, check_folder, run_in_folder
+    from vgb_torch.weights import new_model
 
-    settings = TrainSettings.parse(
-        {"epochs": epochs, "max_edges": max_edges, "learning_rate": learning_rate, "workers": workers, "seed": seed}
-    )
+    settings = TrainSettings.parse({name: options[name] for name in TrainSettings.model_fields})
     if limit is not None and limit < 1:
         raise InputError(f"--limit must be at least 1, not {limit}")
-    if out is not None and (out.suffix.lower() != ".safetensors" or out.is_dir()):
-        raise InputError(f"--out must name a file that ends in .safetensors, not {out}")
+    check_folder(out, resume)
     config = config or (None if data else "smoke")
-    training, validation = (ViewGraphDataset(data, splits, config=config) for splits in (train_splits, val_splits))
+    training, validation = (
+        ViewGraphDataset(data, splits, config=config, solve=True, degraded=degraded).spread(limit)
+        for splits in (train_splits, val_splits)
+    )
     if shared := [split for split in training.splits if split in validation.splits]:
         raise InputError(f"--train-splits and --val-splits both take {', '.join(shared)}; give them different splits")
-    train_and_print(training[:limit], validation[:limit], settings, device, out)
+    about = {"model": model if ":" in model else model.lower(), "degraded": degraded}
+    about |= {"training": training.describe(), "validation": validation.describe()}
+    torch.manual_seed(seed)
+    trainer = Trainer(new_model(model).to(place := find_device(device)), training, validation, settings)
+    with ranks.joined(place):
+        rows = run_in_folder(trainer, out, about, resume)
+        if ranks.rank() == 0:
+            _print_rows(rows, training, validation)
+            print(f"The weights with the least validation loss are in {out / BEST}", file=sys.stderr)
+        else:
+            list(rows)
 
 
-def train_and_print(
-    training: "Graphs", validation: "Graphs", settings: "TrainSettings", device: str = "cpu", out: Path | None = None
-) -> None:
-    import math
-    import sys
+def train_and_print(training: "Graphs", validation: "Graphs", settings: "TrainSettings") -> list[dict[str, float]]:
+    """Train the simple GNN on graphs that are at hand, and return the rows of its metrics log."""
+    import torch
 
+    from vgb_torch import EdgeGINE
+    from vgb_torch.training import Trainer
+
+    torch.manual_seed(settings.seed)
+    trainer = Trainer(EdgeGINE(width=32, depth=2), training, validation, settings)
+    return _print_rows((trainer.epoch(number).row() for number in range(settings.epochs + 1)), training, validation)
+
+
+def _print_rows(rows: Iterable[dict[str, float]], training: "Graphs", validation: "Graphs") -> list[dict[str, float]]:
     from vgb_torch import LABELS
-    from vgb_torch.training import new_model, run_epochs, save_weights
 
-    def print_row(*cells: str | float) -> None:
-        texts = (cell if isinstance(cell, str) else "-" if math.isnan(cell) else f"{cell:.3f}" for cell in cells)
-        print(" ".join(f"{text:>{len(title)}}" for text, title in zip(texts, titles, strict=True)), flush=True)
-
-    model = new_model(settings.seed, device)
-    titles = ["epoch", "  loss", *(f"{figure} {label}" for figure in ("F1", "AP") for label in LABELS)]
-    print(f"Training on {len(training)} graphs; F1 and average precision on {len(validation)} others", file=sys.stderr)
-    for epoch in run_epochs(model, training, validation, settings):
-        if epoch.number == 0:
-            print_row(*titles)
-        print_row(str(epoch.number), epoch.loss, *epoch.validation.f1.values(), *epoch.validation.ap.values())
-        if out is not None and epoch.number > 0:
-            save_weights(model, out)
+    titles = {"epoch": "epoch", "loss": "  loss", "val_loss": "val loss"}
+    titles |= {f"{figure}_{label}": f"{figure.upper()} {label}" for figure in ("f1", "ap") for label in LABELS}
+    printed: list[dict[str, float]] = []
+    for row in rows:
+        if not printed:
+            counts = f"Training on {len(training)} graphs; F1 and average precision on {len(validation)} others"
+            print(counts, file=sys.stderr)
+            print(*titles.values())
+        cells = {key: "-" if math.isnan(row[key]) else f"{row[key]:.{3 * (key != 'epoch')}f}" for key in titles}
+        print(*(cells[key].rjust(len(title)) for key, title in titles.items()), flush=True)
+        printed.append(row)
+    return printed

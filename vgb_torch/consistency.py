@@ -14,9 +14,9 @@ from vgb_core.geometry.vectors import Vec, cross, dot, scale, vec_at
 
 MAX_TRIANGLES = 12  # on one edge, which keeps time and memory in proportion to the edges
 
-_TIGHT, _LOOSE = math.radians(1.0) ** 2, math.radians(5.0) ** 2
+_TIGHT, LOOSE = math.radians(1.0) ** 2, math.radians(5.0) ** 2
 _SIGMAS = 3.0**2
-_ROUNDING = 1e-4**2  # errors below this may come from float32 alone
+ROUNDING = 1e-4**2  # errors below this may come from float32 alone
 _MIN_TRUST = 0.02
 
 
@@ -30,6 +30,10 @@ class Edges(NamedTuple):
     sigma_rot: Array  # radians; zero if unknown
     sigma_dir: Array
     matches: Array  # zero if unknown
+
+    def camera_sums(self, n_nodes: int, values: Array | None = None) -> Array:
+        """Over each camera's edges; without values, their number."""
+        return (np.bincount(self.i, values, n_nodes) + np.bincount(self.j, values, n_nodes)).astype(np.float32)
 
 
 class Consistency(NamedTuple):
@@ -58,13 +62,23 @@ def triangle_consistency(n_nodes: int, edges: Edges) -> Consistency:
     count, legs, closure = edge_triangles(n_nodes, edges.i, edges.j, edges.q, MAX_TRIANGLES)
     found = np.zeros((len(Consistency._fields), len(count)), np.float32)
     found[0], found[1] = count, _closing_share(count, closure)
-    support = np.maximum(edges.matches, 1) * (found[1] + np.float32(_MIN_TRUST))
+    support = edge_support(edges, found[1])
     map_blocks(lambda lo, hi: _agree(lo, hi, edges, support, count, legs, closure, found[2:]), len(count), 100_000)
     return Consistency(*found)
 
 
+def edge_support(edges: Edges, closing: Array) -> Array:
+    return np.maximum(edges.matches, 1) * (closing + np.float32(_MIN_TRUST))
+
+
 @inline
-def _within(squared_error: float, squared_width: float) -> float:
+def log_angle(radians: Array | float) -> Array:
+    """An angle as a feature. It levels out below 1e-4, so that rounding errors do not show."""
+    return np.log((radians + 1e-4) / 3e-3) / 2
+
+
+@inline
+def within(squared_error: float, squared_width: float) -> float:
     """A smooth step from 1, well inside the width, to 0."""
     return squared_width**2 / (squared_width**2 + squared_error**2)
 
@@ -74,7 +88,7 @@ def _closing_share(count: Array, closure: Array) -> Array:
     share = np.zeros(len(count))
     for e in range(len(count)):
         for t in range(count[e]):
-            share[e] += _within(float(closure[e, t]) ** 2, _LOOSE) / count[e]
+            share[e] += within(float(closure[e, t]) ** 2, LOOSE) / count[e]
     return share
 
 
@@ -86,6 +100,17 @@ def _squared_gap(v: Vec, a: Vec, b: Vec, normal: Vec) -> float:
     to_plane = dot(v, normal) ** 2 / (squared_sine + 1e-30)
     beside_arc = min(va - ab * vb, vb - ab * va) < 1e-12  # true too if a and b are parallel and span no plane
     return min(to_ends, to_plane + 4.0 * beside_arc)
+
+
+@inline
+def squared_direction_error(by_i: Vec, by_j: Vec, k_to_i: Vec, k_to_j: Vec) -> float:
+    """In the frame of a third camera k, the way from i to j lies between those from i to k and from k to j.
+
+    An edge with a wrong rotation may have a good direction in one of its frames, so it is tried as each end has it.
+    """
+    i_to_k = scale(k_to_i, -1.0)
+    normal = cross(i_to_k, k_to_j)
+    return min(_squared_gap(by_i, i_to_k, k_to_j, normal), _squared_gap(by_j, i_to_k, k_to_j, normal))
 
 
 @partial(kernel, fastmath=True)
@@ -103,33 +128,26 @@ def _agree(
             a, b = legs[e, t, 0], legs[e, t, 1]
             weight, error = float(min(support[a], support[b])), float(closure[e, t]) ** 2
             variance = sigma_rot[e] ** 2 + sigma_rot[a] ** 2 + sigma_rot[b] ** 2
-            agrees = _within(error, _LOOSE)
+            agrees = within(error, LOOSE)
             rot_least = min(rot_least, error)
             rot_weight += weight
-            rot_tight += weight * _within(error, _TIGHT)
+            rot_tight += weight * within(error, _TIGHT)
             rot_loose += weight * agrees
-            rot_sigmas += weight * _within(error, _SIGMAS * variance + _ROUNDING)
+            rot_sigmas += weight * within(error, _SIGMAS * variance + ROUNDING)
 
-            # In the frame of the third camera k, the way from i to j lies between those from i to k and k to j.
             a_reversed, b_reversed = edge_i[a] != edge_i[e], edge_i[b] != edge_j[e]
             q_ik, k_to_i = inverse_if(quat_at(q, a), a_reversed), vec_at(tdir, a + len(q) * a_reversed)
             q_jk, k_to_j = inverse_if(quat_at(q, b), b_reversed), vec_at(tdir, b + len(q) * b_reversed)
             if min(dot(from_j, from_j), dot(k_to_i, k_to_i), dot(k_to_j, k_to_j)) > 0:
-                i_to_k = scale(k_to_i, -1.0)
-                normal = cross(i_to_k, k_to_j)
-                # An edge with a wrong rotation may have a good direction in one of its frames, so both are tried.
-                error = min(
-                    _squared_gap(rotate(q_ik, from_i), i_to_k, k_to_j, normal),
-                    _squared_gap(rotate(q_jk, from_j), i_to_k, k_to_j, normal),
-                )
+                error = squared_direction_error(rotate(q_ik, from_i), rotate(q_jk, from_j), k_to_i, k_to_j)
                 variance += sigma_dir[e] ** 2 + sigma_dir[a] ** 2 + sigma_dir[b] ** 2
-                loose = _within(error, _LOOSE)
+                loose = within(error, LOOSE)
                 agrees *= loose
                 dir_least = min(dir_least, error)
                 dir_weight += weight
-                dir_tight += weight * _within(error, _TIGHT)
+                dir_tight += weight * within(error, _TIGHT)
                 dir_loose += weight * loose
-                dir_sigmas += weight * _within(error, _SIGMAS * variance + _ROUNDING)
+                dir_sigmas += weight * within(error, _SIGMAS * variance + ROUNDING)
             best_for, best_against = max(best_for, weight * agrees), max(best_against, weight * (1.0 - agrees))
         found[0, e], found[1, e] = math.sqrt(rot_least), rot_tight / rot_weight
         found[2, e], found[3, e] = rot_loose / rot_weight, rot_sigmas / rot_weight

@@ -8,13 +8,14 @@ import torch
 from torch_geometric.data import Data
 
 from baselines.evaluation.truth import edge_labels
-from vgb_core import InputError, Measurements, ViewGraph
+from vgb_core import EdgeScores, InputError, Measurements, ViewGraph
 from vgb_core.arrays import ARRAYS, Array, Role, names_with_role
 from vgb_core.errors import unknown_name
 from vgb_core.geometry.se3 import invert_poses
 from vgb_core.geometry.so3 import normalize_quats
 from vgb_core.io.arrow import row_to_graph
-from vgb_torch.features import checked_edges, compute_features
+from vgb_torch.features import SOLUTION_COLUMNS, checked_edges, compute_features
+from vgb_torch.residuals import solution_features
 
 _LABEL_ARRAYS = ("edge_err_rot_deg", "edge_err_dir_deg", "edge_is_outlier")
 _CONJUGATE = np.array([-1, -1, -1, 1], np.int8)
@@ -26,23 +27,28 @@ EXTRAS = ("graph_id", *(name for name, spec in ARRAYS.items() if spec.rows in "n
 
 
 class ViewGraphData(Data):
-    """`Data` whose `node_seq_index` survives batching: PyG adds an offset to any attribute with `index` in its name."""
+    """`Data` that survives batching: PyG would offset `node_seq_index`, for its name, and not `triangle_legs`."""
 
     def __inc__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
+        if key == "triangle_legs":
+            return self.num_edges
         return 0 if key in ARRAYS else super().__inc__(key, value, *args, **kwargs)
 
 
-def to_data(graph: Any, *, extras: str | Sequence[str] = ()) -> ViewGraphData:
+def to_data(graph: Any, *, extras: str | Sequence[str] = (), solve: bool = False) -> ViewGraphData:
     """A `ViewGraph`, `Measurements` or `datasets` row of any format, with n cameras and m edges, as `Data`.
 
     Each edge is there twice: m rows as stored, which `edge_stored` marks, and then the same m reversed.
 
     - `x` (n, F) and `edge_attr` (2m, G): `NODE_FEATURES` and `EDGE_FEATURES`, from the measurements alone.
     - `edge_index` (2, 2m): source and target.
+    - `triangle_legs` (2m, 3, 2) and `triangle_attr` (2m, 3, T): each row's triangles through its source's strongest
+      neighbours. The legs are the rows from the source to the third camera, and from there to the target.
     - `edge_q_meas` (2m, 4) and `edge_tdir_meas` (2m, 3): the pose from source to target; zero for no direction.
     - `y` (2m, 3): the `LABELS` of the stored edge, in both its rows; NaN where the graph has no such truth.
 
     `extras` adds `graph_id`, or other arrays of cameras or edges, by name. Most of those are truth.
+    `solve` runs the robust solvers to fill the `SOLUTION_COLUMNS` of `edge_attr`, which are zero otherwise.
     """
     extras = checked_extras(extras)
     if isinstance(graph, Measurements):
@@ -51,11 +57,9 @@ def to_data(graph: Any, *, extras: str | Sequence[str] = ()) -> ViewGraphData:
         graph = row_to_graph(graph, needed_arrays(extras))
     measurements = graph.measurements()
     edges = checked_edges(measurements)
-    x, edge_attr = compute_features(measurements, edges)
     arrays = {
-        "x": x,
+        **compute_features(measurements, edges),
         "edge_index": np.array([[edges.i, edges.j], [edges.j, edges.i]], np.int64).reshape(2, -1),
-        "edge_attr": edge_attr,
         "edge_stored": np.repeat([True, False], graph.n_edges),
         "edge_q_meas": np.concatenate([edges.q, edges.q * _CONJUGATE], dtype=np.float32),
         "edge_tdir_meas": edges.tdir.astype(np.float32),
@@ -64,7 +68,15 @@ def to_data(graph: Any, *, extras: str | Sequence[str] = ()) -> ViewGraphData:
     data = ViewGraphData(**{name: torch.from_numpy(array) for name, array in arrays.items()})
     if "graph_id" in extras:
         data.graph_id = graph.meta.get("graph_id", "")
+    if solve:
+        add_solution(data, measurements)
     return data
+
+
+def add_solution(data: Data, measurements: Measurements, scores: EdgeScores | None = None) -> None:
+    """Fill the `SOLUTION_COLUMNS` of one graph's `Data`, from the robust solvers with these scores as their prior."""
+    columns = torch.from_numpy(solution_features(measurements, checked_edges(measurements), scores))
+    data.edge_attr.unflatten(0, (2, -1))[..., SOLUTION_COLUMNS] = columns
 
 
 def checked_extras(extras: str | Sequence[str]) -> tuple[str, ...]:

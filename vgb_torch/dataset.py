@@ -1,5 +1,6 @@
 """The benchmark's splits as a PyTorch Geometric dataset that holds nothing in memory."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 
 import torch
@@ -10,6 +11,7 @@ from vgb_core import InputError, ViewGraph
 from vgb_core.compiled import thread_limit
 from vgb_core.io.folder import match_splits
 from vgb_torch.data import checked_extras, needed_arrays, to_data
+from vgb_torch.degrade import maybe_degrade
 from viewgraphbench import Folder, GeneratorConfig, open_splits
 
 
@@ -18,6 +20,7 @@ class ViewGraphDataset(Dataset):
 
     `split` is a name such as `train`, `val` or `bench_noise`, a pattern such as `bench_*`, or a list of those.
     `config` is the configuration to simulate: `full`, unless another name or a file is given.
+    `extras` and `solve` are those of `to_data`. The share `degraded` of the graphs loses what real graphs often lack.
     """
 
     def __init__(
@@ -28,11 +31,17 @@ class ViewGraphDataset(Dataset):
         *,
         config: GeneratorConfig | None = None,
         extras: str | Sequence[str] = (),
+        solve: bool = False,
+        degraded: float = 0.0,
     ) -> None:
         super().__init__(None if root is None else str(root), transform)
         if not split:  # which would match all, and mix test graphs into training
             raise InputError(f"split must be a name, a pattern or a list of those, not {split!r}")
-        self.extras = checked_extras(extras)
+        if not 0 <= degraded <= 1:
+            raise InputError(f"degraded must be a share from 0 to 1, not {degraded}")
+        if degraded and extras:
+            raise InputError("a degraded graph has no extras: it may have lost them, or be in other frames")
+        self.extras, self.solve, self.degraded = checked_extras(extras), solve, degraded
         splits = open_splits(root, config)
         self.splits = match_splits(splits, split)
         self._graphs = [(splits[name], k) for name in self.splits for k in range(len(splits[name]))]
@@ -45,7 +54,7 @@ class ViewGraphDataset(Dataset):
         with thread_limit(torch.get_num_threads()):  # which is 1 in a DataLoader's worker
             graph = split.graph(index, needed_arrays(self.extras))
             try:
-                return to_data(graph, extras=self.extras)
+                return to_data(maybe_degrade(graph, self.degraded), extras=self.extras, solve=self.solve)
             except InputError as error:
                 raise InputError(f"{graph.meta['graph_id']}: {error}") from error
 
@@ -53,6 +62,17 @@ class ViewGraphDataset(Dataset):
         """The whole graph behind `self[idx]`, with its truth and metadata."""
         split, index = self._graphs[self.indices()[idx]]
         return split.graph(index)
+
+    def spread(self, limit: int | None) -> "ViewGraphDataset":
+        """At most `limit` of the graphs, at even steps, so that each split keeps its share."""
+        count = min(limit or len(self), len(self))
+        return self[[k * len(self) // count for k in range(count)]]
+
+    def describe(self) -> str:
+        """It tells these graphs from others, wherever their folder lies."""
+        splits = dict.fromkeys(split for split, _ in self._graphs)
+        digest = hashlib.sha256(repr([[split.content() for split in splits], list(self.indices())]).encode())
+        return f"{len(self)} graphs of {', '.join(self.splits)} ({digest.hexdigest()[:12]})"
 
     @property
     def num_classes(self) -> int:

@@ -12,10 +12,12 @@ from vgb_core import InputError, ViewGraph, read_graph
 from vgb_core.arrays import ARRAYS, REQUIRED, Role, names_with_role
 from vgb_core.io.arrow import graphs_to_table
 from vgb_gen import generate_graph
-from vgb_torch import EDGE_FEATURES, NODE_FEATURES, batch_by_edges, to_data
+from vgb_torch import EDGE_FEATURES, NODE_FEATURES, SOLUTION_COLUMNS, TRIANGLE_FEATURES, batch_by_edges, to_data
 from vgb_torch.data import EXTRAS
+from vgb_torch.degrade import maybe_degrade
 
 INPUTS = ("x", "edge_index", "edge_attr", "edge_stored", "edge_q_meas", "edge_tdir_meas")
+INPUTS += ("triangle_legs", "triangle_attr")
 
 
 @pytest.fixture(scope="module")
@@ -73,9 +75,9 @@ def test_shuffling_the_truth_changes_only_y(graph):
     rng = np.random.default_rng(0)
     hidden = [*names_with_role(Role.TRUTH, Role.METRIC, Role.TRACKS), "node_seq_index"]
     shuffled = ViewGraph(graph.arrays | {name: rng.permutation(graph[name]) for name in hidden if name in graph})
-    data = to_data(graph)
+    data = to_data(graph, solve=True)
     assert set(data.keys()) == {*INPUTS, "y"}
-    for other in (to_data(shuffled), to_data(graph.measurements())):
+    for other in (to_data(shuffled, solve=True), to_data(graph.measurements(), solve=True)):
         assert all(torch.equal(other[name], data[name]) for name in INPUTS)
         assert not torch.equal(other.y, data.y)
 
@@ -98,7 +100,8 @@ def test_features_ignore_numbering_and_edge_order(graph, seed):
     arrays |= {name: np.argsort(order["n"])[arrays[name]] for name in ("edge_i", "edge_j")}
     before, after = to_data(graph), to_data(ViewGraph(arrays))
     assert_close(after.x, before.x[order["n"]])
-    assert_close(after.edge_attr, before.edge_attr[np.concatenate([order["m"], order["m"] + graph.n_edges])])
+    rows = np.concatenate([order["m"], order["m"] + graph.n_edges])
+    assert_close((after.edge_attr, after.triangle_attr), (before.edge_attr[rows], before.triangle_attr[rows]))
 
 
 def test_features_ignore_which_way_an_edge_is_stored(graph):
@@ -115,6 +118,37 @@ def test_features_ignore_which_way_an_edge_is_stored(graph):
     rows = np.concatenate([np.arange(m) + m * flip, np.arange(m) + m * ~flip])
     assert torch.equal(after.edge_index, before.edge_index[:, rows])
     assert_close((after.x, after.edge_attr), (before.x, before.edge_attr[rows]), atol=1e-4, rtol=0)
+    assert_close(after.triangle_attr, before.triangle_attr[rows], atol=1e-4, rtol=0)
+
+
+def test_triangles_lead_from_source_to_target_and_close_as_their_rotations_do(graph):
+    data = Batch.from_data_list([to_data(graph)] * 2)
+    features = dict(zip(TRIANGLE_FEATURES, data.triangle_attr.permute(2, 0, 1), strict=True))
+    rows, which = features["present"].nonzero().T
+    (source, target), (near, far) = data.edge_index, data.triangle_legs[rows, which].T
+    assert len(rows) > 2 * data.num_edges
+    assert_close((source[near], target[near], target[far]), (source[rows], source[far], target[rows]))
+    R = Rotation.from_quat(data.edge_q_meas.numpy())
+    angle = (R[far.numpy()] * R[near.numpy()] * R[rows.numpy()].inv()).magnitude()
+    found = 3e-3 * np.exp(2 * features["rot_error"][rows, which].numpy()) - 1e-4
+    np.testing.assert_allclose(found, 2 * np.sin(angle / 2), atol=1e-5)
+
+
+def test_the_solutions_residuals_are_the_true_errors(graph):
+    data = to_data(graph, solve=True)
+    assert not to_data(graph).edge_attr[:, SOLUTION_COLUMNS].any()
+    for kind in ("rot", "dir"):
+        found = np.degrees(3e-3 * np.exp(2 * column(data, f"{kind}_residual")) - 1e-4)
+        np.testing.assert_allclose(found, graph[f"edge_err_{kind}_deg"], atol=2)
+
+
+def test_degraded_graphs_lack_what_real_ones_do_and_keep_true_labels(graph):
+    graphs = [maybe_degrade(ViewGraph(graph.arrays, {"graph_id": k}), 0.5) for k in range(100)]
+    assert 35 < sum(other.keys() == graph.keys() for other in graphs) < 65
+    assert any(other.n_edges < graph.n_edges for other in graphs)
+    assert any("edge_n_matches" not in other and "edge_sigma_rot" not in other for other in graphs)
+    y = to_data(next(other for other in graphs if "edge_tdir_meas" not in other)).y
+    assert y[:, 1].isnan().all() and torch.equal(y[:, 0], y[:, 2]) and y[:, 0].any()
 
 
 @pytest.mark.parametrize(
@@ -158,7 +192,7 @@ ODD_GRAPHS = {
 @pytest.mark.parametrize("make", ODD_GRAPHS.values(), ids=ODD_GRAPHS)
 def test_odd_graphs_give_finite_features_of_one_width(graph, make):
     odd = ViewGraph(make(graph))
-    assert_usable(to_data(odd), odd)
+    assert_usable(to_data(odd, solve=True), odd)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -1.0, 0.0, 1e30])
@@ -166,7 +200,7 @@ def test_odd_values_give_finite_features(graph, value):
     arrays = {name: graph[name].copy() for name in ("edge_sigma_rot", "edge_sigma_dir", "edge_tdir_meas", "node_K")}
     for array in arrays.values():
         array[::3] = value
-    assert_usable(to_data(changed(graph, **arrays)), graph)
+    assert_usable(to_data(changed(graph, **arrays), solve=True), graph)
 
 
 def test_what_is_absent_is_marked(graph):

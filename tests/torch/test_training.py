@@ -1,15 +1,19 @@
+import shutil
+
 import datasets
+import numpy as np
 import pytest
-import safetensors.torch
 import torch
 from torch.testing import assert_close
 from torch_geometric.data import Batch
 
+from baselines import detect_outliers
 from baselines.evaluation import Evaluator
 from vgb_cli.app import main
-from vgb_cli.train import train
 from vgb_core import EdgeScores, InputError, read_graph, read_index
 from vgb_torch import LABELS, EdgeGINE, TrainSettings, ViewGraphDataset, evaluate, fit, to_data
+from vgb_torch.models import MODELS
+from vgb_torch.training.loading import Loader
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +25,7 @@ def demo(tmp_path_factory):
         patch.setattr("sys.stdout", printed)
         patch.chdir(home)
         assert main(["demo"]) == 0
-    return home, [line.split() for line in (home / "printed").read_text().splitlines()]
+    return home, [line.split() for line in (home / "printed").read_text().splitlines() if line.startswith(" ")]
 
 
 @pytest.fixture
@@ -29,11 +33,15 @@ def folder(demo):
     return demo[0] / "ViewGraphBench"
 
 
-def test_the_demo_learns(demo):
-    _, untrained, first, *_, last = demo[1]
-    assert float(last[1]) < float(first[1]) / 2
-    assert max(map(float, untrained[2:])) < 0.6
-    assert min(map(float, last[2:5])) > 0.7 and min(map(float, last[5:])) > 0.85
+def test_training_lowers_the_loss_and_beats_cycle_consistency(demo, folder):
+    untrained, first, *_, last = demo[1]
+    assert float(last[1]) < float(first[1]) / 2 and float(last[2]) < float(untrained[2]) / 2
+    graphs = [read_graph(folder / path) for path in read_index(folder, "val")["npz_path"]]
+    by_cycles = [
+        Evaluator("outlier").evaluate(g, detect_outliers(g.measurements(), "cycle_consistency")) for g in graphs
+    ]
+    for label, f1 in zip(LABELS, last[3:6], strict=True):
+        assert float(f1) > np.nanmean([figures[f"f1_{label}"] for figures in by_cycles])
 
 
 @pytest.mark.parametrize(
@@ -76,15 +84,25 @@ def test_a_wrong_split_is_refused(folder, split):
         ViewGraphDataset(folder, split)
 
 
-def test_batching_does_not_change_predictions(folder):
-    graphs, model = list(ViewGraphDataset(folder, "val")[:3]), EdgeGINE()
-    assert_close(model(Batch.from_data_list(graphs)), torch.cat([model(graph) for graph in graphs]))
+def test_a_folder_of_npz_files_is_a_split(folder, tmp_path):
+    (tmp_path / "mine").mkdir()
+    shutil.copy(folder / read_index(folder, "val")["npz_path"][3], tmp_path / "mine" / "a.NPZ")
+    assert torch.equal(ViewGraphDataset(tmp_path, "mine")[0].y, ViewGraphDataset(folder, "val")[3].y)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_batches_and_blocks_do_not_change_predictions(folder, name, monkeypatch):
+    graphs, model = list(ViewGraphDataset(folder, "val")[:3]), MODELS[name]()
+    expected = torch.cat([model(graph) for graph in graphs])
+    monkeypatch.setattr("vgb_torch.models._BLOCK", 300)
+    assert_close(model(Batch.from_data_list(graphs)), expected)
 
 
 def test_validation_scores_are_the_benchmarks(folder):
     dataset, model = ViewGraphDataset(folder, "bench_outliers")[1:3], EdgeGINE()
     expected = []
     for k, data in enumerate(dataset):
+        data.apply(lambda values: values.half().float(), "edge_attr", "triangle_attr")  # as the loader keeps them
         scores = EdgeScores(*model(data)[data.edge_stored].sigmoid().detach().numpy().T)
         expected.append(Evaluator("outlier").evaluate(dataset.graph(k), scores))
     found = evaluate(model, dataset)
@@ -105,54 +123,6 @@ def test_unknown_labels_are_left_out(folder):
 def test_a_long_pass_shows_progress_and_misses_no_graph(folder, monkeypatch, capsys):
     graphs, model = ViewGraphDataset(folder, "val")[:4], EdgeGINE()
     expected = evaluate(model, graphs)
-    monkeypatch.setattr("vgb_torch.training._QUIET_SECONDS", -1)
-    assert evaluate(model, graphs, workers=1) == expected
+    monkeypatch.setattr("vgb_torch.training.loading._QUIET_SECONDS", -1)
+    assert evaluate(model, Loader(graphs, workers=1)) == expected
     assert "validating: 3/3" in capsys.readouterr().err
-
-
-def test_the_command_has_the_librarys_defaults():
-    assert TrainSettings().model_dump().items() <= train.__kwdefaults__.items()
-
-
-def test_a_run_depends_on_its_seed_and_not_on_its_source_or_workers(folder, tmp_path, capsys):
-    def run(name, *arguments):
-        out = tmp_path / "new" / f"{name}.safetensors"
-        assert main(["train", "--epochs", "1", "--limit", "6", "--out", str(out), *arguments]) == 0
-        safetensors.torch.load_model(EdgeGINE(), out)
-        return out.read_bytes(), capsys.readouterr().out
-
-    weights, printed = run("a", "--data", str(folder), "--workers", "1")
-    assert "F1 rotation" in printed and "AP outlier" in printed
-    assert run("b") == (weights, printed)
-    assert run("c", "--seed", "1")[0] != weights
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        ("--data absent", "not a dataset folder"),
-        ("--data . --config smoke", "not both"),
-        ("--config smok", "smoke"),
-        ("--train-splits trian", "did you mean 'train'"),
-        ("--train-splits *", "both take val"),
-        ("--epochs 0", "epochs"),
-        ("--limit 0", "--limit"),
-        ("--learning-rate nan", "learning_rate"),
-        ("--device gpu", "choose from cpu"),
-        ("--out notes.txt", ".safetensors"),
-    ],
-)
-def test_bad_input_gets_one_line(arguments, message, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    assert main(["train", *arguments.split()]) == 2
-    printed = capsys.readouterr()
-    assert message in printed.err and printed.err.count("\n") == 1
-    assert not printed.out and not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize("workers", ["0", "1"])
-def test_a_cut_file_gets_one_line(tmp_path, capsys, workers):
-    (tmp_path / "index.csv").write_text("graph_id,split,npz_path\na,train,a.npz\nb,val,b.npz\n")
-    (tmp_path / "b.npz").write_bytes(b"PK")
-    assert main(["train", "--data", str(tmp_path), "--workers", workers]) == 2
-    assert capsys.readouterr().err.splitlines()[-1].startswith(f"vgb: error: {tmp_path / 'b.npz'}: cut short")

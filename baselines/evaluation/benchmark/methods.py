@@ -23,6 +23,7 @@ from baselines.evaluation.benchmark.calls import (
     Program,
     UserFunction,
 )
+from baselines.evaluation.benchmark.learned import LEARNED_NAMES, Checkpoint, Learned, named_checkpoint
 from baselines.evaluation.benchmark.privacy import without_folders
 from baselines.evaluation.benchmark.suite import Suite
 from baselines.evaluation.tasks import TASKS, Task
@@ -50,7 +51,9 @@ VIEW_GRAPHS = Suite(
     id_column="graph_id",
     tasks=TASKS,
     built_in={
-        task: {name: Baseline(name, target) for name, target in baselines.METHODS[task].items()} | EXTRAS.get(task, {})
+        task: {name: Baseline(name, target) for name, target in baselines.METHODS[task].items()}
+        | EXTRAS.get(task, {})
+        | ({LEARNED_NAMES[task]: Learned()} if task in LEARNED_NAMES else {})
         for task in TASKS
     },
     how_to_read=(
@@ -80,7 +83,7 @@ class Method:
 
     @property
     def runs_users_code(self) -> bool:
-        return isinstance(self.call, UserFunction | Program)
+        return isinstance(self.call, UserFunction | Program | Checkpoint)
 
 
 def with_variant(name: str, variant: str | None) -> str:
@@ -91,10 +94,12 @@ def choose_methods(
     tasks: Sequence[Task] | None, specs: Sequence[str], predictions: Sequence[str], suite: Suite = VIEW_GRAPHS
 ) -> list[Method]:
     """The built-in rows that `specs` name, or all if they name none; the user's own rows; and each task's floor."""
+    if tasks is None and suite.own_task and any(_users_call(_split_name(spec)[1]) for spec in specs):
+        tasks = [suite.tasks[suite.own_task]]
     patterns, own = [], []
     for spec in specs:
         name, rest = _split_name(spec)
-        if (call := _users_call(rest)) is None:
+        if (call := named_checkpoint(rest, [task.name for task in tasks or ()]) or _users_call(rest)) is None:
             patterns.append(spec.strip().lower())
         elif tasks is None:
             raise InputError(f"{spec}: say which task it solves, with --tasks ({', '.join(suite.tasks)})")

@@ -20,6 +20,7 @@ from baselines.evaluation.benchmark.calls import Call, Extra, Predictions, UserF
 from baselines.evaluation.benchmark.clock import UNCOUNTED_SECONDS
 from baselines.evaluation.benchmark.exhibits import WorstEstimates, write_scores
 from baselines.evaluation.benchmark.graphs import list_graphs
+from baselines.evaluation.benchmark.learned import Checkpoint
 from baselines.evaluation.benchmark.methods import VIEW_GRAPHS, Method, choose_methods
 from baselines.evaluation.benchmark.report import Report, output_folder, write_report
 from baselines.evaluation.benchmark.samples import Sample
@@ -209,7 +210,7 @@ class _Run:
     def _outcomes(self, batches: list[list[Trial]]) -> Generator[Outcome[Trial, Record]]:
         for trials in batches:
             with Pool(self.workers, self.scheduler) as pool:
-                functions = {t.method.task: t for t in trials if isinstance(t.method.call, UserFunction)}
+                functions = {t.method.task: t for t in trials if isinstance(t.method.call, UserFunction | Checkpoint)}
                 for check in pool.run(check_function, functions.values(), time_limit=UNCOUNTED_SECONDS):
                     if check.error:
                         raise InputError(f"cannot use the method {check.job.method.base_name}: {check.error}")

@@ -7,6 +7,7 @@ from typing import Any
 
 from baselines.evaluation.benchmark.calls import Case, UserFunction
 from baselines.evaluation.benchmark.clock import Clock
+from baselines.evaluation.benchmark.learned import Checkpoint
 from baselines.evaluation.benchmark.methods import Method
 from baselines.evaluation.benchmark.samples import Sample
 from baselines.evaluation.tasks import FAILED, Task
@@ -65,7 +66,7 @@ def record_of(outcome: Outcome[Trial, Record]) -> Record:
 
 def check_function(trial: Trial) -> None:
     """Import a user's function, and see that it takes the task's arguments."""
-    assert isinstance(trial.method.call, UserFunction)
+    assert isinstance(trial.method.call, UserFunction | Checkpoint)
     trial.method.call.check(trial.cache_folder, [trial.task.first_argument, *trial.task.further])
 
 

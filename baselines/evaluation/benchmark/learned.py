@@ -1,0 +1,83 @@
+"""The rows of a trained filter: its own scores, and the robust solvers with those as their prior."""
+
+import os
+import re
+import sys
+from contextlib import chdir
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from baselines.evaluation.benchmark.calls import Case
+from baselines.evaluation.benchmark.graphs import file_checksum
+from baselines.evaluation.benchmark.versions import digest, file_notes, package_digest
+from vgb_core import InputError
+
+LEARNED_NAMES = {"rotation": "robust+gnn", "translation": "robust+gnn", "pgo": "robust+gnn", "outlier": "gnn"}
+
+_CHECKPOINT = re.compile(r"((?P<model>[^@]+:[\w.]+)@)?(?P<path>.+\.(safetensors|pth?|ckpt|pkl))", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Learned:
+    """The shipped filter."""
+
+    def run(self, case: Case) -> Any:
+        scorer = self._load()
+        if case.task.name == "outlier":
+            return case.timed(scorer)
+        solver = resolve_name(str(case.task.solver))
+        return case.timed(lambda measurements, *further: solver(measurements, *further, scores=scorer(measurements)))
+
+    def version(self) -> str:
+        return digest(package_digest("vgb_torch"), metadata.version("torch"))
+
+    def _load(self) -> Any:
+        return _loaded(None, None)
+
+
+@dataclass(frozen=True)
+class Checkpoint(Learned):
+    """A filter that `vgb train` wrote."""
+
+    path: Path
+    model: str | None
+    cwd: Path
+
+    def run(self, case: Case) -> Any:
+        with chdir(self.cwd), file_notes(case.cache_folder).taking():
+            return super().run(case)
+
+    def version(self) -> str:
+        """The model's modules are noted as they are read."""
+        return digest(super().version(), file_checksum(self.path), sys.path)
+
+    def check(self, cache_folder: Path, arguments: list[str]) -> None:
+        resolve_name("vgb_torch")  # whose thousands of files need no notes
+        with chdir(self.cwd), file_notes(cache_folder).taking():
+            self._load()
+
+    def _load(self) -> Any:
+        sys.dont_write_bytecode = True  # as for a user's function
+        return _loaded(self.path, self.model)
+
+
+def named_checkpoint(spec: str, tasks: list[str]) -> Checkpoint | None:
+    """From `FILE.safetensors` or `module:Class@FILE.safetensors`. A command that ends in such a file is none."""
+    if not (parts := _CHECKPOINT.fullmatch(spec)):
+        return None
+    if not (path := Path(os.path.expanduser(parts["path"]))).is_file():  # noqa: PTH111 (Path raises on an unknown user)
+        if " " in spec:
+            return None
+        raise InputError(f"{spec}: there is no file {parts['path']}")
+    if other := [task for task in tasks if task not in LEARNED_NAMES]:
+        raise InputError(f"{spec}: a filter serves the tasks {', '.join(LEARNED_NAMES)}, but not {other[0]}")
+    return Checkpoint(path.resolve(), parts["model"], Path.cwd())
+
+
+@cache
+def _loaded(path: Path | None, model: str | None) -> Any:
+    return resolve_name("vgb_torch:load_filter")(path, model=model)

@@ -1,0 +1,51 @@
+"""Simulated graphs made as poor as those of real front ends, so that a model cannot lean on what they lack."""
+
+import zlib
+
+import numpy as np
+
+from vgb_core import ViewGraph
+from vgb_core.arrays import ARRAYS, Array
+from vgb_core.geometry.connectivity import spanning_forest
+
+_SIGMAS = ("edge_sigma_rot", "edge_sigma_dir")
+_IMAGES = ("node_n_visible", "node_K", "node_image_size")
+_DIRECTIONS = ("edge_tdir_meas", "edge_err_dir_deg", "edge_is_outlier")  # what is left to find is a wrong rotation
+_LOSSES = {
+    _SIGMAS: 0.2,
+    (*_SIGMAS, *_IMAGES): 0.35,
+    (*_SIGMAS, *_IMAGES, "edge_n_matches"): 0.2,
+    (*_SIGMAS, *_IMAGES, "edge_n_matches", *_DIRECTIONS): 0.15,
+    (*_IMAGES, "edge_n_matches"): 0.05,
+    _DIRECTIONS: 0.05,
+}
+_THINNED = 0.3  # of the graphs without matches
+
+
+def maybe_degrade(graph: ViewGraph, chance: float) -> ViewGraph:
+    """The graph or, by a chance that its id decides, one without its sigmas, matches, directions or most edges."""
+    rng = np.random.default_rng(zlib.crc32(str(graph.meta["graph_id"]).encode()))
+    if rng.random() >= chance:
+        return graph
+    lost = list(_LOSSES)[rng.choice(len(_LOSSES), p=list(_LOSSES.values()))]
+    arrays = {name: graph[name] for name in graph if name in ARRAYS and name not in lost}
+    if "edge_n_matches" in arrays:
+        arrays["edge_n_matches"] = _blurred_matches(graph, rng)
+    elif rng.random() < _THINNED:
+        edges = _few_edges(graph, rng)
+        arrays = {name: rows[edges] if ARRAYS[name].rows == "m" else rows for name, rows in arrays.items()}
+    return ViewGraph(arrays, graph.meta, graph.n_nodes)
+
+
+def _blurred_matches(graph: ViewGraph, rng: np.random.Generator) -> Array:
+    """Real counts also vary with texture, light and the detector, by camera and by pair."""
+    of_camera = rng.normal(0, rng.uniform(0, 0.3), graph.n_nodes)
+    of_pair = rng.normal(rng.uniform(-0.3, 1), rng.uniform(0, 0.4), graph.n_edges)
+    return np.ceil(graph["edge_n_matches"] * np.exp(of_pair + of_camera[graph.edges].sum(axis=1)))
+
+
+def _few_edges(graph: ViewGraph, rng: np.random.Generator) -> Array:
+    """As in a pose graph: the strongest tree for odometry, and some loop closures."""
+    tree = spanning_forest(graph.n_nodes, graph["edge_i"], graph["edge_j"], graph.get("edge_n_matches")).parent_edge
+    closes_loop = rng.random(graph.n_edges) * graph.n_edges < rng.uniform(0.3, 3) * graph.n_nodes
+    return np.union1d(tree[tree >= 0], np.flatnonzero(closes_loop))

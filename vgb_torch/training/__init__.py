@@ -1,0 +1,7 @@
+"""Training an edge classifier, and scoring it as the benchmark does."""
+
+from vgb_torch.training.evaluation import Scores, evaluate
+from vgb_torch.training.loading import Graphs
+from vgb_torch.training.loop import Epoch, Trainer, TrainSettings, fit
+
+__all__ = ["Epoch", "Graphs", "Scores", "TrainSettings", "Trainer", "evaluate", "fit"]
