@@ -41,6 +41,8 @@ def sweep_curves(
         look = method_look(str(method), methods, floor)
         lines += axes.plot(x, mean, **look)
         axes.fill_between(x, low, high, color=look["color"], alpha=0.13, linewidth=0)
+        if len(x) == 1:  # too narrow for a band
+            axes.vlines(x, low, high, look["color"], linewidth=14, alpha=0.13)
         names.append(shortened(method, 26))
         ends += [*low, *high]
     if log_y and (positive := [end for end in ends if 0 < end < np.inf]):

@@ -16,8 +16,6 @@ from matplotlib.axis import Axis, XAxis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
-from PIL import Image
-from PIL.PngImagePlugin import PngInfo
 
 from vgb_core.errors import InputError, unknown_name
 from vgb_core.io.atomic import atomic_path
@@ -38,6 +36,10 @@ _STYLE = {
     "figure.dpi": 110,
     "figure.titlesize": 12,
     "figure.titleweight": "bold",
+    "figure.constrained_layout.hspace": 0.05,
+    "figure.constrained_layout.wspace": 0.03,
+    "figure.constrained_layout.h_pad": 0.06,
+    "figure.constrained_layout.w_pad": 0.06,
     "font.size": 9,
     "text.color": INK,
     "text.parse_math": False,  # names come from users
@@ -50,6 +52,7 @@ _STYLE = {
     "grid.color": "#ebebeb",
     "legend.frameon": False,
     "legend.fontsize": 8.5,
+    "legend.handlelength": 1.7,
     "lines.markersize": 4.5,
     "pdf.fonttype": 42,
 }
@@ -117,13 +120,8 @@ def log_axis(axis: Axis, low: float, high: float, most_ticks: int = 7) -> None:
 
 @styled
 def png_bytes(figure: Figure) -> bytes:
-    """With a palette, which makes it a third of the size."""
-    canvas = FigureCanvasAgg(figure)
-    canvas.draw()
-    image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")  # type: ignore[arg-type]
-    notes, stream = PngInfo(), BytesIO()
-    notes.add_text("Software", SIGNATURE)
-    image.quantize(method=Image.Quantize.MAXCOVERAGE).save(stream, "png", pnginfo=notes)
+    stream = BytesIO()
+    FigureCanvasAgg(figure).print_png(stream, metadata={"Software": SIGNATURE})  # `savefig` would lay it out twice
     return stream.getvalue()
 
 

@@ -1,0 +1,141 @@
+"""All figures of a folder, and its page."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from baselines.evaluation.benchmark.methods import FLOOR
+from vgb_core.progress import track
+from vgb_viz import galleries, rankings
+from vgb_viz.output import Output, open_output
+from vgb_viz.overview import composition
+from vgb_viz.pages import render_page
+from vgb_viz.results import Results, find_results, read_results
+from vgb_viz.sheets import sheet
+from vgb_viz.shelf import Shelf
+from vgb_viz.training import Log, training_curves
+from vgb_viz.views import SETTINGS, Packer
+from vgb_viz.worst import Pick, Views, add_views, pick_worst, telling_result
+
+PAGE_BYTES = 28_000_000  # 3-D views are added until the page has this size
+
+_BYTES_A_PICK = 500  # of the leaderboard's tables
+
+Drawings = dict[str, Callable[[], Figure | None]]
+
+
+def visualize_folder(
+    data: str | PathLike[str],
+    out: str | PathLike[str] | None = None,
+    *,
+    splits: Sequence[str] | None = None,
+    results: str | PathLike[str] | None = None,
+    training: Log | None = None,
+    pdf: bool = False,
+) -> Output:
+    """Do what `vgb visualize --data` does. The arguments are its options."""
+    data = Path(data)
+    shelf, home = Shelf(data, splits), data.parent if data.is_file() else data
+    results = results or find_results(home)
+    scored = read_results(results).of_splits(shelf.splits) if results else None
+    picks = pick_worst(scored) if scored else []
+    stems = _file_stems(shelf.splits)
+    family_paths, case_paths = shelf.of_families(), shelf.of_symmetric_cases()
+    drawings = _graph_drawings(shelf, stems, family_paths, case_paths)
+    drawings |= _result_drawings(scored, picks, shelf, stems) if scored else {}
+    if training is not None:
+        curves = training_curves(training)  # a wrong log is refused before any work
+        drawings["training"] = lambda: curves
+    output = open_output(Path(out) if out else None, home / "figures", drawings, pdf)
+    for name, draw in track(drawings.items(), "figures", len(drawings)):
+        if figure := draw():
+            output.add(name, figure)
+
+    views = Views()
+    examples = {
+        "families": _example_views(views, shelf, family_paths, galleries.family_name),
+        "symmetric_cases": _example_views(views, shelf, case_paths, galleries.case_name),
+    }
+    if scored:
+        spare = PAGE_BYTES - sum(map(len, output.images.values())) - _BYTES_A_PICK * len(picks)
+        add_views(views, picks, scored, shelf, spare)
+    output.problems = list(shelf.problems.values())
+    page = render_page(
+        "folder.html.jinja",
+        title=home.resolve().name,
+        shelf=shelf,
+        stems=stems,
+        images=output.images,
+        sweeps=[name for name in output.images if name.startswith("sweep_")],
+        examples=examples,
+        boards=_boards(scored, picks) if scored else [],
+        facts=scored.facts if scored else {},
+        floor=FLOOR,
+        viewer={"settings": SETTINGS, "packs": views.packs, "views": views.views},
+    )
+    output.write_page(page)
+    return output
+
+
+def _graph_drawings(shelf: Shelf, stems: dict[str, str], families: list[Path], cases: list[Path]) -> Drawings:
+    def of(draw: Callable[..., Figure], paths: list[Path]) -> Figure | None:
+        return draw(scenes) if (scenes := list(shelf.scenes(paths))) else None
+
+    example = (cases or families or shelf.of_split(shelf.splits[0]))[:1]
+    drawings: Drawings = {
+        "families": partial(of, galleries.families, families),
+        "symmetric_cases": partial(of, galleries.symmetric_cases, cases),
+        "sheet": partial(of, lambda scenes: sheet(*scenes), example),
+        "composition": partial(composition, shelf.index),
+    }
+    for split, count in shelf.index["split"].value_counts().items():
+        paths = shelf.of_split(str(split))
+        draw = partial(galleries.gallery, title=f"{split}: {len(paths)} of {count:,} graphs")
+        drawings[f"gallery_{stems[str(split)]}"] = partial(of, draw, paths)
+    return drawings
+
+
+def _result_drawings(results: Results, picks: list[Pick], shelf: Shelf, stems: dict[str, str]) -> Drawings:
+    drawings: Drawings = {"solver_result": partial(telling_result, picks, results, shelf)}
+    for split in results.splits:
+        drawings[f"leaderboard_{stems[split]}"] = partial(rankings.leaderboard_bars, results, split)
+    for split in results.swept_splits:
+        drawings[f"sweep_{stems[split]}"] = partial(rankings.sweep, results, split)
+    if rankings.outlier_types(results):
+        drawings["precision_recall"] = partial(rankings.precision_recall, results)
+    return drawings
+
+
+def _file_stems(splits: list[str]) -> dict[str, str]:
+    """An index from elsewhere, or a plain folder, may give a split any name."""
+    return {split: split if re.fullmatch(r"[\w.-]{1,64}", split) else f"split-{k}" for k, split in enumerate(splits, 1)}
+
+
+def _example_views(views: Views, shelf: Shelf, paths: list[Path], name: Callable[..., str]) -> list[tuple[str, int]]:
+    return [
+        (name(scene.graph), views.add(galleries.graph_name(scene.graph), views.pack(Packer(scene, 4000, 3000).graph())))
+        for scene in shelf.scenes(paths)
+    ]
+
+
+def _boards(results: Results, picks: list[Pick]) -> list[dict[str, Any]]:
+    worst = defaultdict(list)
+    for pick in picks:
+        worst[*pick.key[:3], pick.table.metric].append(pick)
+    return [
+        {
+            "split": split,
+            "table": table,
+            "rows": [
+                row | {"worst": worst[task, row["method"], split, table.metric]} for row in rows.to_dict("records")
+            ],
+        }
+        for split in results.splits
+        for task, table, rows in results.rankings(split)
+    ]

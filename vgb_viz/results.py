@@ -1,0 +1,124 @@
+"""Reading what `vgb benchmark` has written."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from baselines.evaluation.benchmark.exhibits import ESTIMATE_WIDTHS, ESTIMATES_FILE, SCORES_FILE, WORST_GRAPHS
+from baselines.evaluation.benchmark.methods import FLOOR
+from baselines.evaluation.benchmark.report import is_ours
+from baselines.evaluation.tasks import TASKS, Table
+from vgb_core import InputError
+from vgb_core.arrays import Array
+
+Key = tuple[str, str, str, str]  # task, method, split and graph
+
+_KEY = ["task", "method", "split", "graph_id"]
+_TEXTS = (*_KEY, "metric", "status", "error", "factor")
+_NEEDED = {
+    "results.csv": (*_KEY, "status", "error", "factor", "value"),
+    "leaderboard.csv": (*_KEY[:3], "metric", "rank", "value", "ci_low", "ci_high", "median", "collapsed", "failures"),
+    ESTIMATES_FILE: (*_KEY, "checksum", *ESTIMATE_WIDTHS),
+    SCORES_FILE: ("split", "method", "edge_class", "threshold", "flagged", "edges"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """The tables of one run of the benchmark."""
+
+    graphs: pd.DataFrame  # results.csv
+    board: pd.DataFrame
+    estimates: pd.DataFrame
+    scores: pd.DataFrame
+    facts: dict[str, Any]
+
+    @property
+    def splits(self) -> list[str]:
+        return list(self.board["split"].unique())
+
+    @property
+    def swept_splits(self) -> list[str]:
+        swept = set(self.graphs.dropna(subset=["factor", "value"])["split"])
+        return [split for split in self.splits if split in swept]
+
+    def of_splits(self, splits: Sequence[str]) -> "Results":
+        tables = (self.graphs, self.board, self.estimates, self.scores)
+        graphs, board, estimates, scores = (table[table["split"].isin(splits)] for table in tables)
+        return Results(graphs, board, estimates, scores, self.facts)
+
+    def rankings(self, split: str) -> Iterator[tuple[str, Table, pd.DataFrame]]:
+        """Each table that has a figure for the split, with its task and its rows of the leaderboard."""
+        board = self.board[self.board["split"] == split]
+        for task in TASKS.values():
+            for table in task.tables:
+                rows = board[(board["task"] == task.name) & (board["metric"] == table.metric)]
+                if rows["value"].notna().any():
+                    yield task.name, table, rows
+
+    def methods(self, task: str) -> list[str]:
+        """In an order that is the same for all splits, and so fixes the colours."""
+        return [name for name in self.graphs.loc[self.graphs["task"] == task, "method"].unique() if name != FLOOR]
+
+    def worst(self, task: str, table: Table, split: str) -> pd.DataFrame:
+        """The rows of each method's worst graphs, worst first. Of equal ones, those with an estimate are taken."""
+        rows = self._by_task_and_split.get_group((task, split)).dropna(subset=table.metric)
+        rows = rows.assign(lost=[tuple(key) not in self._estimate_rows for key in rows[_KEY].to_numpy()])
+        rows = rows.sort_values([table.metric, "lost"], ascending=[table.higher_is_better, True])
+        return rows[rows["method"] != FLOOR].groupby("method").head(WORST_GRAPHS)
+
+    def estimate(self, key: Key, checksum: str | None) -> dict[str, Array]:
+        """Empty if none was kept, or if it is of a file with another checksum."""
+        row = self._estimate_rows.get(key)
+        if row is None or row["checksum"] != checksum:
+            return {}
+        present = (name for name in ESTIMATE_WIDTHS if row[name] is not None)
+        return {name: np.array(row[name], float).reshape(-1, ESTIMATE_WIDTHS[name]) for name in present}
+
+    @cached_property
+    def _by_task_and_split(self) -> Any:
+        return self.graphs.groupby(["task", "split"])
+
+    @cached_property
+    def _estimate_rows(self) -> dict[Any, dict[Any, Any]]:
+        return {tuple(row[name] for name in _KEY): row for row in self.estimates.to_dict("records")}
+
+
+def read_results(folder: str | PathLike[str]) -> Results:
+    """From the folder that `vgb benchmark` wrote to, or from the dataset that holds it."""
+    if (found := find_results(Path(folder))) is None:
+        raise InputError(f"{folder} holds no results of `vgb benchmark`")
+    graphs, board, estimates, scores = (_read_table(found / name, needed) for name, needed in _NEEDED.items())
+    return Results(graphs, board, estimates, scores, json.loads((found / "run.json").read_bytes()))
+
+
+def find_results(folder: Path) -> Path | None:
+    return next(filter(is_ours, (folder, folder / "benchmarks", folder / "benchmarks" / "vgb")), None)
+
+
+def _read_table(path: Path, needed: Sequence[str]) -> pd.DataFrame:
+    try:
+        table = pd.read_parquet(path) if path.suffix == ".parquet" else _read_csv(path)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read ({error}); `vgb benchmark` writes it again") from error
+    if len(table) and (missing := [name for name in needed if name not in table]):
+        raise InputError(f"{path} has no column {', '.join(missing)}; `vgb benchmark` writes it again")
+    return table if len(table) else table.reindex(columns=list(needed))
+
+
+def _read_csv(path: Path) -> pd.DataFrame:
+    """Without the apostrophe that keeps a spreadsheet from running a name."""
+    texts = [*_TEXTS, "family", *["value"] * (path.name == "results.csv")]
+    table = pd.read_csv(path, dtype=dict.fromkeys(texts, str), keep_default_na=False, na_values="").dropna(how="all")
+    for name in table:
+        table[name] = (
+            table[name].str.replace(r"^'(\s*[=+@-])", r"\1", regex=True) if name in texts else table[name].astype(float)
+        )
+    return table

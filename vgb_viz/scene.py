@@ -1,0 +1,150 @@
+"""What there is to draw of a graph: where its cameras are, and which of its edges are wrong."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from baselines.evaluation.truth import INLIER, UNLABELLED, edge_classes, edge_errors_deg
+from vgb_core import InputError, ViewGraph
+from vgb_core.arrays import Array
+from vgb_viz.placement import KEPT, REJECTED, levelling, solved_part
+from vgb_viz.style import GREEN, GREY, INK, ORANGE, PALE, PURPLE, SKY, VERMILION
+
+MISSED, FALSE_ALARM = "missed", "false_alarm"
+
+# Later classes are drawn over earlier ones.
+CLASS_COLOURS = {
+    INLIER: PALE,
+    KEPT: PALE,
+    UNLABELLED: SKY,
+    "random_both": SKY,
+    "random_rotation": GREEN,
+    "random_translation": ORANGE,
+    "gross_error": PURPLE,
+    "near_miss": "#332288",
+    "partly_wrong": "#6b4f1d",
+    "wrong_pair": INK,
+    "outlier": VERMILION,
+    REJECTED: VERMILION,
+    "symmetry": VERMILION,
+    FALSE_ALARM: "#332288",
+    MISSED: "#aa0055",
+}
+SOUND = (INLIER, KEPT, UNLABELLED)
+ARCHED = ("symmetry", FALSE_ALARM, MISSED)  # straight, they would hide along a corridor
+CAMERA_COLOUR, POINT_COLOUR = "#0a3d62", GREY
+
+_SURROUNDINGS = 0.4  # of the cameras' extent
+_FEWEST_SHOWN = 30  # edges of a class, so that thinning loses no rare one
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    graph: ViewGraph
+    centers: Array  # (n, 3) with z up; NaN for a camera that has no place
+    R_wc: Array  # (n, 3, 3)
+    points: Array  # (P, 3)
+    classes: dict[str, Array]  # the numbers of the edges in each
+    errors_deg: Array  # (m, 2) of rotation and direction; residuals where there is no truth
+    unit: str
+    placed_by: str = ""  # empty for the truth
+
+    @property
+    def forward(self) -> Array:
+        return self.R_wc[:, 2]
+
+    @property
+    def placed(self) -> Array:
+        return np.isfinite(self.centers).all(axis=1)
+
+    @property
+    def has_truth(self) -> bool:
+        return KEPT not in self.classes and REJECTED not in self.classes
+
+    def camera_names(self, cameras: Array) -> list[str]:
+        """As in the graph's source file, if it has one."""
+        names = (self.graph[label][cameras] for label in ("node_name", "node_id") if label in self.graph)
+        return list(map(str, next(names, cameras)))
+
+    @cached_property
+    def bounds(self) -> Array:
+        """(2, 3) corners of a box round the cameras and the points near them. A few far-off cameras stay outside."""
+        centers = self.centers[self.placed]
+        low, high = np.percentile(centers, [5, 95], axis=0, method="nearest")
+        near = centers[(np.abs(centers - (low + high) / 2) <= 1.5 * (high - low).max()).all(axis=1)]
+        near = near if len(near) else centers
+        reach = _SURROUNDINGS * np.ptp(near, axis=0).max()
+        around = within(self.points, np.array([near.min(axis=0) - reach, near.max(axis=0) + reach]))
+        every = np.concatenate([near, np.percentile(around, [1, 99], axis=0)]) if len(around) else near
+        corners = np.array([every.min(axis=0), every.max(axis=0)])
+        return corners if reach else corners + np.array([[-1.0], [1.0]])
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The part of a scene that is drawn."""
+
+    cameras: Array
+    classes: dict[str, Array]
+    points: Array
+    note: str  # says what was thinned, if anything
+
+
+def scene_of(graph: ViewGraph | Scene, *, whole: bool = False) -> Scene:
+    """By the truth or, without one, by our solver. `whole` makes it solve all of even a very large graph."""
+    if isinstance(graph, Scene):
+        return graph
+    if not graph.n_edges:
+        raise InputError(f"{graph!r} has no edge, so there is nothing to draw")
+    scene = _by_truth(graph) if has_true_poses(graph) else _by_solver(graph, whole)
+    if "node_gravity_cam" in graph and not scene.placed_by:
+        return scene
+    frame = levelling(scene.centers[scene.placed], -np.nansum(scene.R_wc[:, 1], axis=0))
+    return replace(scene, centers=scene.centers @ frame.T, R_wc=scene.R_wc @ frame.T, points=scene.points @ frame.T)
+
+
+def has_true_poses(graph: ViewGraph) -> bool:
+    return "node_q_wc" in graph and "node_center" in graph and np.isfinite(graph.centers).all(axis=1).sum() > 1
+
+
+def sample_of(scene: Scene, cameras: int, edges: int, points: int) -> Sample:
+    """A random part within about these counts, in which each class of edges keeps its share."""
+    placed, graph = scene.placed, scene.graph
+    drawable = placed[graph["edge_i"]] & placed[graph["edge_j"]]
+    share = edges / max(int(drawable.sum()), 1)
+    candidates = {name: members[drawable[members]] for name, members in scene.classes.items()}
+    classes = {name: thinned(of, max(int(share * len(of)), _FEWEST_SHOWN)) for name, of in candidates.items()}
+    shown = thinned(np.flatnonzero(placed), cameras)
+    counts = {"cameras": (len(shown), graph.n_nodes), "edges": (sum(map(len, classes.values())), graph.n_edges)}
+    parts = [f"{part:,} of {whole:,} {noun}" for noun, (part, whole) in counts.items() if part < whole]
+    note = "thinned to " + " and ".join(parts) if parts else ""
+    return Sample(shown, classes, thinned(within(scene.points, scene.bounds), points), note)
+
+
+def thinned(rows: Array, most: int) -> Array:
+    return rows if len(rows) <= most else rows[np.sort(np.random.default_rng(0).choice(len(rows), most, False))]
+
+
+def class_label(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _by_truth(graph: ViewGraph) -> Scene:
+    stored = [graph.get(name) for name in ("edge_err_rot_deg", "edge_err_dir_deg")]
+    errors = edge_errors_deg(graph) if any(part is None for part in stored) else np.column_stack(stored)  # type: ignore[arg-type]
+    points = graph.arrays.get("points_xyz", np.empty((0, 3)))
+    unit = "m" if "node_gravity_cam" in graph else "units of the reference"
+    return Scene(graph, graph.centers, graph.R_wc, points, edge_classes(graph), errors, unit)
+
+
+def _by_solver(graph: ViewGraph, whole: bool) -> Scene:
+    part = solved_part(graph, whole)
+    known = edge_classes(graph)
+    classes = part.classes if list(known) in ([], [UNLABELLED]) else known
+    unit = "units of the file" if "edge_t_meas" in graph else "arbitrary units"
+    return Scene(graph, part.centers, part.R_wc, np.empty((0, 3)), classes, part.residuals_deg, unit, part.note)
+
+
+def within(places: Array, box: Array) -> Array:
+    return places[((box[0] <= places) & (places <= box[1])).all(axis=1)]

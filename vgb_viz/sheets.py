@@ -1,0 +1,113 @@
+"""One graph on one sheet: its layout, its links and the errors of its edges."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from vgb_core import ViewGraph
+from vgb_core.arrays import Array
+from vgb_core.graph import DIRECTION_OUTLIER_DEG, ROTATION_OUTLIER_DEG
+from vgb_viz.drawing import add_legend, draw_scene, open_view, scene_dots
+from vgb_viz.galleries import graph_name
+from vgb_viz.scene import CLASS_COLOURS, SOUND, Scene, sample_of, scene_of, thinned
+from vgb_viz.style import GREY, INK, PALE, log_axis, new_figure, styled
+
+_CELLS = 240  # along a side of the matrix of pairs
+_ERROR_RANGE_DEG = (1e-3, 180.0)
+_SCATTERED = 3000  # edges
+
+
+@styled
+def sheet(graph: ViewGraph | Scene, title: str | None = None) -> Figure:
+    """Without true poses our solver places the cameras, and residuals stand in for errors."""
+    scene = scene_of(graph)
+    graph, sample = scene.graph, sample_of(scene, 5000, 6000, 5000)
+    figure = new_figure(12, 8, f"{title or graph_name(graph)}: {graph.n_nodes:,} cameras, {graph.n_edges:,} edges")
+    (above, oblique, pairs), (rotation, direction, baselines) = figure.subplots(2, 3, height_ratios=[1.25, 1])
+    draw_scene(open_view(above, scene, perspective=False, shape=1), scene, sample)
+    note = "\n".join(filter(None, [*scene.placed_by.split("; "), *sample.note.replace(" and ", "\nand ").split("\n")]))
+    draw_scene(open_view(oblique, scene, perspective=True, shape=0.92, note=note), scene, sample)
+    above.set_title("From above" + ", thinned" * bool(sample.note))
+    oblique.set_title("In perspective")
+    _linked_pairs(pairs, scene)
+    error = "residual" if scene.placed_by else "error"
+    _histogram(rotation, scene, scene.errors_deg[:, 0], f"rotation {error}", ROTATION_OUTLIER_DEG)
+    _histogram(direction, scene, scene.errors_deg[:, 1], f"direction {error}", DIRECTION_OUTLIER_DEG)
+    _short_baselines(baselines, scene, f"direction {error}")
+    add_legend(figure, scene.classes, scene_dots([scene]), {name: len(edges) for name, edges in scene.classes.items()})
+    return figure
+
+
+def _linked_pairs(axes: Axes, scene: Scene) -> None:
+    n = scene.graph.n_nodes
+    cells = min(n, _CELLS)
+    image = np.ones((cells, cells, 3))
+    for name in filter(scene.classes.__contains__, CLASS_COLOURS):
+        i, j = scene.graph.edges[scene.classes[name]].T.astype(np.int64) * cells // n
+        first, second = np.minimum(i, j), np.maximum(i, j)
+        image[(first, second) if name in SOUND else (second, first)] = to_rgb(_solid(name))
+    axes.imshow(image, extent=(-0.5, n - 0.5, n - 0.5, -0.5), interpolation="nearest")
+    axes.set_title(f"Linked pairs; {'wrong' if scene.has_truth else 'rejected'} ones below the diagonal")
+    axes.set(xlabel="camera" if cells == n else f"camera, about {n / cells:,.0f} a cell", ylabel="camera")
+    axes.spines[:].set_visible(True)
+    axes.set_anchor("N")
+    axes.grid(False)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, integer=True))
+
+
+def _histogram(axes: Axes, scene: Scene, errors: Array, what: str, threshold: float) -> None:
+    axes.set_title(f"{what.capitalize()}s by class")
+    if np.isnan(errors).all():
+        return _not_measured(axes)
+    bins, tallest = np.geomspace(*_ERROR_RANGE_DEG, 49), 1
+    for name in filter(scene.classes.__contains__, CLASS_COLOURS):
+        counts, _ = np.histogram(np.clip(errors[scene.classes[name]].astype(float), *_ERROR_RANGE_DEG), bins)
+        axes.stairs(counts, bins, color=CLASS_COLOURS[name], fill=CLASS_COLOURS[name] == PALE, linewidth=1.2)
+        tallest = max(tallest, counts.max())
+    axes.axvline(threshold, color=INK, linestyle=":", linewidth=1)
+    log_axis(axes.xaxis, bins[0], 1.3 * bins[-1])
+    log_axis(axes.yaxis, 0.7, max(1.5 * tallest, 8))
+    axes.set(xlabel=f"{what}, degrees (dotted: {threshold:g})", ylabel="edges")
+    return None
+
+
+def _short_baselines(axes: Axes, scene: Scene, what: str) -> None:
+    """Of the edges that have only noise: an injected outlier's error does not depend on its baseline."""
+    graph = scene.graph
+    names = [name for name in scene.classes if name in (*SOUND, "gross_error") or "edge_outlier_type" not in graph]
+    chosen = {name: thinned(scene.classes[name], 50 * _SCATTERED) for name in CLASS_COLOURS if name in names}
+    pairs = {}
+    for name, edges in chosen.items():
+        length = np.linalg.norm(np.diff(scene.centers[graph.edges[edges]], axis=1)[:, 0], axis=1)
+        length /= graph["edge_median_depth"][edges] if "edge_median_depth" in graph else 1
+        rows = np.column_stack([length, np.clip(scene.errors_deg[edges, 1], *_ERROR_RANGE_DEG)])
+        pairs[name] = rows[np.isfinite(rows).all(axis=1) & (length > 0)]
+    axes.set_title("Directions against baselines")
+    if not len(every := np.concatenate([np.empty((0, 2)), *pairs.values()])):
+        return _not_measured(axes)
+    shown = 0
+    for name, rows in pairs.items():
+        rows = thinned(rows, -(-_SCATTERED * len(rows) // len(every)))
+        axes.plot(*rows.T, "o", color=_solid(name), markersize=2, markeredgewidth=0, alpha=0.6)
+        shown += len(rows)
+    groups = np.array_split(every[np.argsort(every[:, 0])], int(np.clip(len(every) // 30, 1, 24)))
+    axes.plot(*np.array([np.median(group, axis=0) for group in groups]).T, color=INK, label="median")
+    axes.legend(loc="upper right")
+    for axis, values in zip((axes.xaxis, axes.yaxis), every.T, strict=True):
+        log_axis(axis, values.min() / 1.5, values.max() * 1.5)
+    unit = "baseline / depth of the scene" if "edge_median_depth" in graph else f"baseline, {scene.unit}"
+    axes.set(xlabel=unit + f" (thinned to {shown:,} edges)" * (shown < len(every)), ylabel=f"{what}, degrees")
+    return None
+
+
+def _solid(name: str) -> str:
+    """A line may be pale, but a dot or a cell may not."""
+    return "#999999" if CLASS_COLOURS[name] == PALE else CLASS_COLOURS[name]
+
+
+def _not_measured(axes: Axes) -> None:
+    axes.text(0.5, 0.5, "this graph has none", color=GREY, ha="center", transform=axes.transAxes)
+    axes.set_axis_off()

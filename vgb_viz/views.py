@@ -1,0 +1,119 @@
+"""The data of the page's 3-D views. Each part is gzipped JSON of whole numbers, which the browser unpacks on demand."""
+
+import base64
+import gzip
+import json
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import to_hex
+
+from baselines.evaluation.benchmark.render import counted
+from vgb_core.arrays import Array
+from vgb_viz.comparison import ERROR_SCALE, TRUE_PLACE, Comparison
+from vgb_viz.drawing import ARCH_HEIGHT, AZIMUTH, ELEVATION, EYE_DISTANCE, grid_lines, outline
+from vgb_viz.scene import (
+    ARCHED,
+    CAMERA_COLOUR,
+    CLASS_COLOURS,
+    FALSE_ALARM,
+    MISSED,
+    SOUND,
+    Scene,
+    class_label,
+    sample_of,
+    thinned,
+)
+from vgb_viz.style import number
+
+_STEPS = 4000  # of a coordinate, in the scene's radius
+_FORWARD_STEPS = 30
+_ERROR_STEPS = 100  # in a decade
+_FARTHEST = 50  # radii
+_MOST_MISTAKES = 1500  # edges of each kind
+_DIRECTIONS = np.random.default_rng(0).normal(size=(3, 100))  # the farthest places along them frame a view
+
+SETTINGS = {
+    "steps": _STEPS,
+    "forwardSteps": _FORWARD_STEPS,
+    "errorSteps": _ERROR_STEPS,
+    "azimuth": AZIMUTH,
+    "elevation": ELEVATION,
+    "eyeDistance": EYE_DISTANCE,
+    "archHeight": ARCH_HEIGHT,
+    "cameraColour": CAMERA_COLOUR,
+    "truePlaceColour": TRUE_PLACE,
+    "errorDecades": np.log10(ERROR_SCALE.get_clim()).tolist(),
+    "errorColours": [to_hex(ERROR_SCALE.cmap(k)) for k in range(ERROR_SCALE.cmap.N)],
+}
+
+
+class Packer:
+    """Packs a scene, and any number of results that are drawn over it."""
+
+    def __init__(self, scene: Scene, edges: int, points: int) -> None:
+        self.scene, self._sample = scene, sample_of(scene, 5000, edges, points)
+        ends = [scene.graph.edges[members].ravel() for members in self._sample.classes.values()]
+        self._cameras = np.unique(np.concatenate([self._sample.cameras, *ends]))
+        self._bounds = scene.bounds
+        self._radius = np.linalg.norm(np.ptp(self._bounds, axis=0)) / 2
+
+    def graph(self) -> str:
+        scene, graph = self.scene, self.scene.graph
+        grid, step = grid_lines(self._bounds)
+        places = outline(scene)
+        extremes = places[np.unique((places @ _DIRECTIONS).argmax(axis=0))]
+        size = f"{graph.n_nodes:,} cameras, {graph.n_edges:,} edges"
+        notes = [size, scene.placed_by, self._sample.note, f"grid of {number(step)} {scene.unit}"]
+        return _packed(
+            note=" · ".join(filter(None, notes)),
+            label="cameras" if scene.placed_by else "truth",
+            names=scene.camera_names(self._cameras),
+            centers=self._places(scene.centers[self._cameras]),
+            forward=_whole(scene.forward[self._cameras] * _FORWARD_STEPS),
+            points=self._places(self._sample.points),
+            grid=self._places(grid),
+            outline=self._places(extremes),
+            edges=self._layers(self._sample.classes, scene.classes),
+        )
+
+    def poses(self, comparison: Comparison) -> str:
+        centers, forward, errors = comparison.centers, comparison.forward, comparison.errors[self._cameras]
+        decades = np.log10(np.clip(errors, 1e-6, 1e6))
+        return _packed(
+            note=f"{counted(missing, 'camera')} without an estimate" if (missing := np.isnan(errors).sum()) else "",
+            quantity=comparison.quantity,
+            centers=None if centers is None else self._places(centers[self._cameras]),
+            forward=None if forward is None else _whole(forward[self._cameras] * _FORWARD_STEPS),
+            errors=[None if np.isnan(decade) else round(decade * _ERROR_STEPS) for decade in decades.tolist()],
+            edges=[],
+        )
+
+    def mistakes(self, flagged: Array, labels: Array) -> str:
+        """A detector's (m,) flags against the labels, which are 0, 1 or NaN."""
+        wrong = {MISSED: ~flagged & (labels == 1), FALSE_ALARM: flagged & (labels == 0)}
+        every = {name: np.flatnonzero(mask) for name, mask in wrong.items()}
+        drawable = np.isin(self.scene.graph.edges, self._cameras).all(axis=1)
+        shown = {name: thinned(edges[drawable[edges]], _MOST_MISTAKES) for name, edges in every.items()}
+        note = "the mistakes are thinned" * any(len(shown[name]) < len(every[name]) for name in every)
+        return _packed(note=note, edges=self._layers(shown, every))
+
+    def _places(self, points: Array) -> list[int]:
+        return _whole(np.clip((points - self._bounds.mean(axis=0)) / self._radius, -_FARTHEST, _FARTHEST) * _STEPS)
+
+    def _layers(self, shown: dict[str, Array], every: dict[str, Array]) -> list[dict[str, Any]]:
+        layers = []
+        for name in filter(shown.__contains__, CLASS_COLOURS):
+            first, second = np.searchsorted(self._cameras, self.scene.graph.edges[shown[name]]).T
+            look = {"colour": CLASS_COLOURS[name], "arched": name in ARCHED, "sound": name in SOUND}
+            ends = {"first": first.tolist(), "onwards": (second - first).tolist()}  # small numbers pack better
+            layers.append({"name": class_label(name), "count": len(every[name])} | look | ends)
+        return layers
+
+
+def _whole(values: Array) -> list[int]:
+    return np.rint(np.nan_to_num(values)).astype(int).ravel().tolist()
+
+
+def _packed(**content: Any) -> str:
+    return base64.b64encode(gzip.compress(json.dumps(content, separators=(",", ":")).encode(), 6, mtime=0)).decode()

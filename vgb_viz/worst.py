@@ -1,0 +1,130 @@
+"""Each method's worst graphs: which they are, and their 3-D views within the bytes that the page can spare."""
+
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from baselines.evaluation.benchmark.graphs import file_checksum
+from baselines.evaluation.benchmark.trial import Status
+from baselines.evaluation.tasks import TASKS, Table
+from baselines.evaluation.truth import edge_labels
+from vgb_core.arrays import Array
+from vgb_core.progress import track
+from vgb_viz.comparison import Comparison, compare, comparison_figure
+from vgb_viz.results import Key, Results
+from vgb_viz.scene import Scene
+from vgb_viz.shelf import Shelf
+from vgb_viz.style import number, shortened
+from vgb_viz.views import Packer
+
+_NOT_KEPT = "no estimate of this file was kept; `vgb benchmark --fresh` makes one"
+
+
+@dataclass
+class Views:
+    """What the page's script reads. A view names its graph and its result by their places in `packs`."""
+
+    packs: list[str] = field(default_factory=list)
+    views: list[dict[str, Any]] = field(default_factory=list)
+    size: int = 0
+
+    def pack(self, text: str) -> int:
+        self.packs.append(text)
+        self.size += len(text)
+        return len(self.packs) - 1
+
+    def add(self, title: str, graph: int, result: int | None = None, note: str = "") -> int:
+        self.views.append({"title": title, "graph": graph, "result": result, "note": note})
+        self.size += len(title) + len(note) + 60
+        return len(self.views) - 1
+
+
+@dataclass
+class Pick:
+    """One of a method's worst graphs in one table."""
+
+    key: Key
+    table: Table
+    place: int  # 0 for the worst
+    value: float
+    family: str
+    failure: str
+    view: int | None = None
+
+    @property
+    def graph(self) -> tuple[str, str]:
+        return self.key[2:]
+
+    @property
+    def title(self) -> str:
+        _, method, split, graph_id = self.key
+        return f"{method} on {split}/{graph_id}"
+
+    @property
+    def verdict(self) -> str:
+        return self.failure or f"{self.table.title} = {number(self.value)}"
+
+
+def pick_worst(results: Results) -> list[Pick]:
+    picks = []
+    for split in results.splits:
+        for task, table, _ in results.rankings(split):
+            for method, rows in results.worst(task, table, split).groupby("method"):
+                for place, row in enumerate(rows.fillna({"family": "", "error": ""}).to_dict("records")):
+                    failure = "" if row["status"] == Status.OK else f"{row['status'].replace('_', ' ')}: {row['error']}"
+                    key = (task, str(method), split, row["graph_id"])
+                    picks.append(Pick(key, table, place, row[table.metric], row["family"], failure))
+    return picks
+
+
+def add_views(views: Views, picks: list[Pick], results: Results, shelf: Shelf, most_bytes: int) -> None:
+    """Every method's worst graph comes before any second worst, so that a full page loses only the lesser ones."""
+    present = sorted((pick for pick in picks if pick.graph in shelf.paths), key=lambda pick: (pick.place, pick.graph))
+    groups = [list(group) for _, group in groupby(present, lambda pick: (pick.place, pick.graph))]
+    packed: dict[tuple[str, str], int] = {}
+    for group in track(groups, "3-D views", len(groups)):
+        graph = group[0].graph
+        for scene in shelf.scenes([shelf.paths[graph]] if views.size < most_bytes else []):
+            packer, checksum = Packer(scene, 2000, 800), file_checksum(shelf.paths[graph])
+            if graph not in packed:
+                packed[graph] = views.pack(packer.graph())
+            for pick in group:
+                estimate = results.estimate(pick.key, checksum)
+                result = views.pack(_packed_result(packer, pick, estimate)) if estimate else None
+                note = pick.verdict + f"; {_NOT_KEPT}" * (not estimate and not pick.failure)
+                pick.view = views.add(pick.title, packed[graph], result, note) if views.size < most_bytes else None
+
+
+def telling_result(picks: list[Pick], results: Results, shelf: Shelf) -> Figure | None:
+    """A failure that is worth a figure: a fold if there is one, in positions, and of the best method that has one."""
+    ranks = results.board.set_index(["task", "method", "split", "metric"])["rank"].fillna(np.inf).to_dict()
+    index = shelf.index.reindex(columns=["split", "graph_id", "n_symmetry_outliers", "n_edges"])
+    misled = {(split, name): count / edges for split, name, count, edges in index.to_numpy() if count > 0}
+
+    def interest(pick: Pick) -> tuple[Any, ...]:
+        collapsed = pick.value > (pick.table.collapsed_at or 0)
+        is_fold = collapsed and misled.get(pick.graph, 0) > 0.05
+        return not is_fold, not collapsed, pick.key[0] != "pgo", ranks[*pick.key[:3], pick.table.metric], -pick.value
+
+    for pick in sorted(
+        (pick for pick in picks if pick.key[0] != "outlier" and pick.graph in shelf.paths), key=interest
+    ):
+        if estimate := results.estimate(pick.key, file_checksum(shelf.paths[pick.graph])):
+            for scene in shelf.scenes([shelf.paths[pick.graph]]):
+                title = f"{pick.table.title.partition(':')[0]} by {shortened(pick.key[1], 30)}: {pick.key[3]}"
+                return comparison_figure(scene, _comparison(scene, pick, estimate), title)
+    return None
+
+
+def _packed_result(packer: Packer, pick: Pick, estimate: dict[str, Array]) -> str:
+    if "flagged" not in estimate:
+        return packer.poses(_comparison(packer.scene, pick, estimate))
+    label = TASKS["outlier"].tables.index(pick.table)
+    return packer.mistakes(estimate["flagged"][:, label] > 0, edge_labels(packer.scene.graph)[:, label])
+
+
+def _comparison(scene: Scene, pick: Pick, estimate: dict[str, Array]) -> Comparison:
+    return compare(scene, estimate.get("q_wc"), estimate.get("centers"), free_scale=pick.key[0] != "pgo")
