@@ -39,6 +39,7 @@ app = App(
 )
 for position, command in enumerate(COMMANDS):
     app.command(resolve_name(f"vgb_cli.{command}:{command}"), sort_key=position)
+app.command(resolve_name("vgb_cli.pnp:pnp"))  # a group of commands
 
 
 def main(argv: Sequence[str] | None = None) -> int:

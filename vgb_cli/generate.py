@@ -53,13 +53,15 @@ def generate(
     report = build_dataset(config, out, workers=workers, scheduler=scheduler, **options)
     print(f"{out}: {report.n_made} graphs made, {report.n_graphs} in all", file=sys.stderr)
     if report.failures:
-        print(
-            f"vgb: {len(report.failures)} failed, as {out / 'logs'} records; a rerun tries them again", file=sys.stderr
-        )
-        return 1
+        return report_failures(out, report.failures)
     if report.splits:
         print(_loading_line(out, report))
     return 0
+
+
+def report_failures(out: Path, failures: list[str]) -> int:
+    print(f"vgb: {len(failures)} failed, as {out / 'logs'} records; a rerun tries them again", file=sys.stderr)
+    return 1
 
 
 def _loading_line(out: Path, report: "BuildReport") -> str:
@@ -81,7 +83,7 @@ def _print_estimate(work: "Work", workers: int | None, list_graphs: bool) -> Non
     width = max(len(row[0]) for row in rows)
     print(f"{'split':{width}} {'graphs':>8} {'to make':>8} {'time':>10} {'disk GB':>9} {'memory GB':>10}")
     for split, size, (n_graphs, seconds, disk, memory) in rows:
-        time = _duration(seconds / count)
+        time = duration(seconds / count)
         print(f"{split:{width}} {size:8} {n_graphs:8} {time:>10} {disk / 1e9:9.3f} {memory / 1e9:10.2f}")
     print(f"Estimates for {count} workers, each on a core of its own. Memory is that of the largest graph.")
     for split, indices in work.missing.items() if list_graphs else ():
@@ -89,7 +91,7 @@ def _print_estimate(work: "Work", workers: int | None, list_graphs: bool) -> Non
             print(f"{split}/{plan.graph_id} seed={plan.seed}")
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     return (
         f"{seconds:.1f} s"
         if seconds < 120

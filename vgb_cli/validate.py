@@ -20,9 +20,13 @@ def validate(
     from vgb_gen.dataset.validate import validate_dataset
 
     result = validate_dataset(data, splits=splits, workers=workers, checksums=not no_hash)
-    for note in result.notes:
+    return report_problems(f"{result.n_graphs} graphs", result.problems, result.notes)
+
+
+def report_problems(checked: str, problems: list[str], notes: list[str]) -> int:
+    for note in notes:
         print(f"note: {note}", file=sys.stderr)
-    for problem in result.problems:
+    for problem in problems:
         print(problem)
-    print(f"{result.n_graphs} graphs checked; problems: {len(result.problems) or 'none'}")
-    return 1 if result.problems else 0
+    print(f"{checked} checked; problems: {len(problems) or 'none'}")
+    return 1 if problems else 0

@@ -21,12 +21,17 @@ class InvalidPredictionError(InputError):
 def checked_rotations(prediction: Any, n_nodes: int) -> Array:
     """(n, 3, 3) world-to-camera rotations. A camera with a NaN or an infinity is missing, and all NaN."""
     R = _camera_rows(_field(prediction, "R_wc"), "R_wc", (n_nodes, 3, 3))
+    check_rotations(R, "R_wc[{}]")
+    return R
+
+
+def check_rotations(R: Array, name: str) -> None:
+    """`name` may have a place for the number of the first wrong one."""
     off_orthonormal = np.abs(R @ R.transpose(0, 2, 1) - np.eye(3)).max(axis=(1, 2)) > _ORTHONORMAL_WITHIN
     mirrored = np.einsum("ij,ij->i", np.cross(R[:, 0], R[:, 1]), R[:, 2]) < 0
     for bad, cause in ((off_orthonormal, "not orthonormal"), (mirrored, "a reflection")):
         if bad.any():
-            raise InvalidPredictionError(f"R_wc[{bad.argmax()}] is not a rotation: it is {cause}")
-    return R
+            raise InvalidPredictionError(f"{name.format(bad.argmax())} is not a rotation: it is {cause}")
 
 
 def checked_centers(prediction: Any, n_nodes: int) -> Array:
@@ -37,9 +42,9 @@ def checked_centers(prediction: Any, n_nodes: int) -> Array:
 def checked_scores(prediction: Any, n_edges: int) -> Array:
     """(m, 3) scores in the order of `LABELS`. One score an edge serves for all three."""
     if isinstance(prediction, EdgeScores | Mapping):
-        columns = [_numbers(_field(prediction, label), label) for label in LABELS]
+        columns = [real_numbers(_field(prediction, label), label) for label in LABELS]
     else:
-        scores = _numbers(prediction, "scores")
+        scores = real_numbers(prediction, "scores")
         columns = list(scores.T) if scores.shape == (n_edges, 3) else [scores] * 3
     for column in columns:
         if column.shape not in ((n_edges,), (n_edges, 1)):
@@ -51,7 +56,7 @@ def checked_scores(prediction: Any, n_edges: int) -> Array:
 
 def reported_iterations(prediction: Any) -> float:
     count = _fields(prediction).get("iterations")
-    return np.nan if count is None else float(_numbers(count, "iterations").sum())
+    return np.nan if count is None else float(real_numbers(count, "iterations").sum())
 
 
 def _fields(prediction: Any) -> Mapping[str, Any]:
@@ -70,7 +75,7 @@ def _field(prediction: Any, name: str) -> Any:
     return present[name]
 
 
-def _numbers(values: Any, name: str) -> Array:
+def real_numbers(values: Any, name: str) -> Array:
     if hasattr(values, "detach"):  # a torch tensor, on any device and in any precision
         values = values.detach().cpu().double()
     try:
@@ -83,7 +88,7 @@ def _numbers(values: Any, name: str) -> Array:
 
 
 def _camera_rows(values: Any, name: str, shape: tuple[int, ...]) -> Array:
-    rows = _numbers(values, name)
+    rows = real_numbers(values, name)
     if rows.shape != shape:
         raise InvalidPredictionError(
             f"{name} has shape {rows.shape}, but must be {shape}, with NaN for a missing camera"

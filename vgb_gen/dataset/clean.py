@@ -1,6 +1,7 @@
 """Removing what interrupted commands leave behind. Only files with names of our own making are touched."""
 
 import re
+from itertools import count
 from os import PathLike
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from vgb_gen.dataset.layout import (
     DOWNLOAD_DIR,
     HDF5_DIR,
     RESERVE_FILE,
+    RESULT_DIRS,
     SHARDS_DIR,
     SPLITS_DIR,
     STATE_DIR,
@@ -41,6 +43,15 @@ def remove_partial_files(folder: Path) -> None:
     """The caller holds the lock."""
     for path in _partial_files(folder):
         (folder / path).unlink(missing_ok=True)
+
+
+def set_results_aside(folder: Path) -> None:
+    """Before the data that they describe is replaced. The caller holds the lock."""
+    if results := [name for name in RESULT_DIRS if (folder / name).exists()]:
+        aside = next(free for k in count(1) if not (free := folder / f"outdated-{k}").exists())
+        aside.mkdir()
+        for name in results:
+            (folder / name).rename(aside / name)
 
 
 def _partial_files(folder: Path) -> list[str]:

@@ -18,6 +18,7 @@ class Suite:
     groups: Mapping[str, Callable[[str, Call], bool]] = field(default_factory=dict)  # names for several methods
     factors: tuple[str, ...] = ()  # columns by whose levels `sweeps.csv` gives every figure of the tables
     libraries: Mapping[str, str] = field(default_factory=dict)  # the versions of further ones that decide results
+    own_task: str | None = None  # the one that is run if a user gives a method of her own and names none
     files: tuple[str, ...] = ()  # that the command writes beside the tables
 
     @property

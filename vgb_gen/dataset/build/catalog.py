@@ -5,17 +5,16 @@ They follow from the finished graphs alone, so a folder has the same bytes howev
 
 import json
 from collections.abc import Collection
-from itertools import count
 
 from vgb_core.arrays import FORMAT_VERSION
 from vgb_core.io.folder import INDEX_FILE
 from vgb_gen.dataset.build.journal import ItemRecord
 from vgb_gen.dataset.build.work import Work
 from vgb_gen.dataset.checksums import read_manifest, write_manifest
+from vgb_gen.dataset.clean import set_results_aside
 from vgb_gen.dataset.index import COLUMNS, write_index, write_info
 from vgb_gen.dataset.layout import (
     INFO_FILE,
-    RESULT_DIRS,
     SHARDS_DIR,
     SPLIT_FILE,
     SPLITS_DIR,
@@ -78,11 +77,8 @@ def has_current_catalog(work: Work) -> bool:
 
 def discard_splits(work: Work) -> None:
     """Only files with the names that generators give them go. Results on replaced graphs are moved aside."""
-    if work.conflicts and (results := [name for name in RESULT_DIRS if (work.folder / name).exists()]):
-        aside = next(free for k in count(1) if not (free := work.folder / f"outdated-{k}").exists())
-        aside.mkdir()
-        for name in results:
-            (work.folder / name).rename(aside / name)
+    if work.conflicts:
+        set_results_aside(work.folder)
     for split in work.discarded:
         for path in files_under(work.folder, f"{SHARDS_DIR}/{split}") + files_under(
             work.folder, f"{SPLITS_DIR}/{split}"

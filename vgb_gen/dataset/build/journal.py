@@ -5,7 +5,7 @@ The journal is only a cache. Without it the manifest's checksums serve, and each
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -44,6 +44,10 @@ def file_stamp(path: Path) -> list[int] | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def file_records(folder: Path, checksums: Iterable[tuple[str, str]]) -> dict[str, FileRecord]:
+    return {path: FileRecord(checksum, file_stamp(folder / path)) for path, checksum in checksums}
 
 
 class Journal:

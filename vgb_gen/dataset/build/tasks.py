@@ -1,7 +1,6 @@
 """What a worker does: see to the files of one graph, or to one shard. Either may be done twice without harm."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ from vgb_core.io.atomic import write_text
 from vgb_core.io.formats import write_graph
 from vgb_core.io.npz import meta_to_json, read_arrays
 from vgb_gen.dataset.build.executor import check_worker
-from vgb_gen.dataset.build.journal import Entry, FileRecord, ItemRecord, file_stamp
+from vgb_gen.dataset.build.journal import Entry, ItemRecord, file_records
 from vgb_gen.dataset.checksums import has_checksum, sha256_file
 from vgb_gen.dataset.design import GraphPlan, SplitPlan
 from vgb_gen.dataset.design.config import Generation
@@ -63,7 +62,7 @@ class GraphTask(NamedTuple):
         g2o_path = next((path for path in side_paths if path.endswith(".g2o")), "")
         row = metadata_row(meta) | {"npz_path": npz_path, "g2o_path": g2o_path, "sha256_npz": checksums[npz_path]}
         record = ItemRecord(meta["design"].get("attempt", 0), row, list(checksums))
-        return Entry(_file_records(self.folder, checksums.items()), [(self.plan.split, self.plan.index, record)])
+        return Entry(file_records(self.folder, checksums.items()), [(self.plan.split, self.plan.index, record)])
 
 
 class ShardTask(NamedTuple):
@@ -81,7 +80,7 @@ class ShardTask(NamedTuple):
 
     def run(self) -> tuple[Entry, bool]:
         checksum = ensure_shard(self.folder, self.shard, self.known)
-        return Entry(_file_records(self.folder, [(self.shard.path, checksum)]), []), False
+        return Entry(file_records(self.folder, [(self.shard.path, checksum)]), []), False
 
 
 def stem_of(split: SplitPlan, index: int, graph_id: str) -> str:
@@ -91,7 +90,3 @@ def stem_of(split: SplitPlan, index: int, graph_id: str) -> str:
 def wanted_suffixes(generation: Generation, n_nodes: int) -> list[str]:
     with_g2o = generation.write_g2o and n_nodes <= generation.write_g2o_max_nodes
     return [".npz"] + [".g2o"] * with_g2o + [".json"] * generation.write_json
-
-
-def _file_records(folder: Path, checksums: Iterable[tuple[str, str]]) -> dict[str, FileRecord]:
-    return {path: FileRecord(checksum, file_stamp(folder / path)) for path, checksum in checksums}

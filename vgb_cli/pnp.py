@@ -1,0 +1,134 @@
+"""`vgb pnp`: the commands of the PnP track."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from vgb_cli.benchmark import print_report
+from vgb_cli.generate import duration, report_failures
+from vgb_cli.validate import report_problems
+
+pnp = App(name="pnp", help="2D-3D correspondences with exact truth: make them, check them, and rank PnP solvers.")
+
+_FOLDER = Path("PnPCorrespondences")
+
+
+@pnp.command(sort_key=0)
+def generate(
+    *,
+    config: str = "smoke",
+    out: Path = _FOLDER,
+    splits: list[str] | None = None,
+    workers: int | None = None,
+    limit: int | None = None,
+    dry_run: bool = False,
+    list_files: Annotated[bool, Parameter(name="--list")] = False,
+    overwrite: bool = False,
+    max_memory_gb: float | None = None,
+    scheduler: str | None = None,
+) -> int:
+    """Build a PnP dataset, or finish one. After an interruption, run the same command again.
+
+    Args:
+        config: `smoke`, `full` or a YAML file.
+        out: The dataset folder.
+        splits: Only the splits that match these names or shell-style patterns.
+        workers: Worker processes. The default is one for each core.
+        limit: Stop after this many more HDF5 files, each of which holds a few scenes.
+        dry_run: Print the time and disk space that the build would take, and write nothing.
+        list_files: A dry run that also lists each file to make.
+        overwrite: Make the selected splits afresh, or replace a dataset that came from another configuration.
+        max_memory_gb: For the workers on one machine. The default is 70 % of this machine's memory.
+        scheduler: The address of a Dask scheduler whose workers see the folder under the same path.
+    """
+    from vgb_gen.dataset.build.executor import worker_count
+    from vgb_gen.pnp.build import build_pnp_dataset, plan_pnp_work
+
+    options: dict = {"splits": splits, "limit": limit, "overwrite": overwrite}
+    if dry_run or list_files:
+        work, count = plan_pnp_work(config, out, **options), worker_count(workers)
+        size = f"{len(work.missing)} files, {work.n_scenes} scenes, {work.n_scenes * work.config.samples_per_scene}"
+        time = duration(work.seconds / min(count, len(work.missing) or 1))
+        print(f"To make: {size} samples. About {work.disk_bytes / 1e9:.3f} GB, and {time} with {count} workers.")
+        for part in work.missing if list_files else ():
+            print(f"{part.path} split={part.split} scenes={len(part.scenes)}")
+        return 0
+    report = build_pnp_dataset(
+        config, out, workers=workers, scheduler=scheduler, max_memory_gb=max_memory_gb, **options
+    )
+    print(f"{out}: {report.n_made} files made, {sum(report.samples.values())} samples in all", file=sys.stderr)
+    if report.failures:
+        return report_failures(out, report.failures)
+    if report.samples:
+        print(
+            f"import datasets; rows = datasets.load_dataset({json.dumps(out.absolute().as_posix(), ensure_ascii=False)})"
+        )
+    return 0
+
+
+@pnp.command(sort_key=1)
+def validate(
+    *, data: Path = _FOLDER, splits: list[str] | None = None, workers: int | None = None, no_hash: bool = False
+) -> int:
+    """Check a PnP dataset, ours or the published one. Prints a line for each problem, and then exits with 1.
+
+    Args:
+        data: The dataset folder.
+        splits: Only the splits that match these names or shell-style patterns.
+        workers: Worker processes. The default is as many cores as the folder's size is worth.
+        no_hash: Skip the checksums.
+    """
+    from vgb_gen.pnp.validate import validate_pnp_dataset
+
+    result = validate_pnp_dataset(data, splits=splits, workers=workers, checksums=not no_hash)
+    worst = "projections are within {opencv_px:.2g} pixels of OpenCV's, and round trips within {round_trip_px:.2g}"
+    notes = result.notes + ([] if result.problems else [worst.format(**result.deviations)])
+    return report_problems(f"{result.n_samples} samples", result.problems, notes)
+
+
+@pnp.command(sort_key=2)
+def benchmark(
+    *,
+    data: Path = _FOLDER,
+    out: Path | None = None,
+    splits: list[str] | None = None,
+    tasks: list[str] | None = None,
+    methods: list[str] | None = None,
+    predictions: list[str] | None = None,
+    time_limit: float = 300,
+    limit: int | None = None,
+    fresh: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> int:
+    """Run PnP solvers, yours among them, on a dataset. Print their ranking, and draw where each breaks down.
+
+    A second run computes only what is new: more samples, another method, or one that you have edited.
+
+    Args:
+        data: A PnP dataset, ours or the published one.
+        out: The folder for the tables, the curves and the cache. By default `benchmarks` in the dataset.
+        splits: Names or quoted patterns. By default `test`, or all in a dataset without it.
+        tasks: Of pnp, calibration and multiview. By default all, or pnp if you give a method of your own.
+        methods: Built-in names or patterns; by default all. Your own is `module:function`, `./program` or a quoted
+            command, with `NAME=` before it if you like.
+        predictions: Folders of results that were made elsewhere, as TASK/SPLIT/SAMPLE_ID.txt or .npz.
+        time_limit: Seconds for one method on one sample. Over it, the method fails.
+        limit: Stop after this many more samples. Views come in a fixed random order, each with all its conditions.
+        fresh: Use no result of an earlier run.
+        workers: Processes to run at once. By default one for each core.
+        scheduler: The address of a Dask scheduler whose workers see the same files.
+    """
+    options = dict(locals())
+    from baselines.pnp.benchmark.suite import CURVES_FILE, run_pnp_benchmark
+    from vgb_viz.breakdown import breakdown_figure
+    from vgb_viz.style import save
+
+    report = run_pnp_benchmark(**options)
+    (report.folder / CURVES_FILE).unlink(missing_ok=True)
+    if (report.leaderboard["task"] == "pnp").any():
+        save(breakdown_figure(report.results), report.folder / CURVES_FILE)
+    return print_report(report)
