@@ -103,7 +103,7 @@ def _residuals(measurements: Measurements, poses: Poses) -> tuple[Array, Array, 
 
 
 def _has_false_lengths(measurements: Measurements, solution: Solution) -> bool:
-    """Directions saved as a pose graph all have length 1, like the steps of an exact grid, but their loops stay open."""
+    """Directions saved as a pose graph have length 1, like the steps of an exact grid, but their loops stay open."""
     lengths = norm(measurements["edge_t_meas"].T)
     all_unit = np.all((np.abs(lengths - 1) < 1e-4) | (lengths == 0))
     return bool(all_unit and "edge_tdir_meas" in measurements and np.mean(solution.distance > 0.05) > 0.25)

@@ -53,16 +53,14 @@ def check_output(out: Path, inputs: list[Path], overwrite: bool, *, folder: bool
 
 def save_graph(graph: ViewGraph, out: Path, dialect: Dialect) -> None:
     write_graph(graph, out, dialect=dialect)
-    kind, placed, metric = output_format(out), "node_center_est" in graph, "edge_t_meas" in graph
-    several = graph.arrays.get("node_component", np.zeros(1)).any()
+    kind, groups = output_format(out), sum(len(group) > 1 for group in graph.components())
+    unscaled = kind != "npz" and "node_center_est" not in graph and "edge_t_meas" not in graph
+    directed = "edge_tdir_meas" in graph and "node_q_est" not in graph
     caveats = {
-        "its positions are all zero": kind != "npz"
-        and not placed
-        and ("node_q_est" in graph or "edge_tdir_meas" not in graph)
-        and not metric,
-        "its translations are unit directions": kind == "g2o" and "edge_tdir_meas" in graph and not (metric or placed),
-        "each component is in a frame of its own": kind in ("g2o", "tum") and several,
-        "further components are in its folders 1, 2, ...": kind == "colmap" and (out / "1" / "images.txt").exists(),
+        "its translations are unit directions": unscaled and directed,
+        "its positions are all zero": unscaled and not directed,
+        "each component is in a frame of its own": kind in ("g2o", "tum") and groups > 1,
+        "further components are in its folders 1, 2, ...": kind == "colmap" and groups > 1,
         "its camera is a placeholder, as the graph has no intrinsics": kind == "colmap" and not has_intrinsics(graph),
         "its timestamps count the poses, as the ids are too large": kind == "tum" and not ids_are_timestamps(graph),
     }

@@ -10,7 +10,7 @@ from vgb_core import EdgeScores, MissingArrayError, ViewGraph
 from vgb_core.arrays import Array
 from vgb_core.geometry.connectivity import components
 
-_SHOWN = 10
+_SHOWN = 5  # of any list; --scores and an npz output have all
 _SOLVED = {
     "poses": "a pose graph",
     "directions": "rotations, then positions up to scale",
@@ -45,11 +45,11 @@ def describe_removal(graph: ViewGraph, scores: EdgeScores, removed: Array) -> It
     yield f"graph: {graph.n_nodes:,} cameras, {graph.n_edges:,} edges"
     yield f"removed edges: {_edges(graph, removed)}"
     before = components(graph.n_nodes, graph["edge_i"], graph["edge_j"])
-    after = components(graph.n_nodes, graph["edge_i"][~removed], graph["edge_j"][~removed])
-    groups = np.split(np.argsort(after, kind="stable"), np.cumsum(np.bincount(after))[:-1])
-    largest = np.unique(before[[group[0] for group in groups]], return_index=True)[1]  # groups are in order of size
+    groups = graph.with_edges(~removed).components()
+    largest = np.unique(before[[group[0] for group in groups]], return_index=True)[1]  # of each earlier component
     cut = [groups[k] for k in np.setdiff1d(np.arange(len(groups)), largest) if len(groups[k]) > 1]
-    alone = np.flatnonzero((np.bincount(after)[after] == 1) & (np.bincount(before)[before] > 1))
+    links = graph["edge_i"] != graph["edge_j"]
+    alone = np.setdiff1d(graph.edges[links], graph.edges[links & ~removed])
     if len(alone):
         yield f"cameras that lost their last link: {_cameras(graph, alone)}"
     yield from (

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from vgb_core.arrays import ARRAYS, ESTIMATES, REQUIRED, Array, ArraySpec, Role, names_with_role
 from vgb_core.errors import InputError, MissingArrayError
+from vgb_core.geometry.connectivity import components
 from vgb_core.geometry.so3 import quat_to_matrix
 
 MAX_CAMERAS = 50_000_000  # a larger index is an id from another numbering, not a row of the `node_*` arrays
@@ -124,6 +125,11 @@ class ViewGraph(_Arrays):
             for name, values in self.arrays.items()
         }
         return ViewGraph(arrays, self.meta, self.n_nodes)
+
+    def components(self) -> list[Array]:
+        """The cameras of each connected component, from the largest down."""
+        component = components(self.n_nodes, self["edge_i"], self["edge_j"])
+        return np.split(np.argsort(component, kind="stable"), np.cumsum(np.bincount(component))[:-1])
 
     @property
     def ids(self) -> Array:

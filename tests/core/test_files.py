@@ -84,7 +84,7 @@ def test_foreign_files_are_named(tmp_path, arrays, message):
         read_graph(tmp_path / "foreign.npz")
 
 
-@pytest.mark.parametrize(("name", "message"), [("absent.npz", "absent.npz: No such"), ("a.txt", "unknown suffix")])
+@pytest.mark.parametrize(("name", "message"), [("absent.npz", "absent.npz: No such"), ("a.g2o", "a.g2o: No such")])
 def test_wrong_paths_are_named(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
         read_graph(tmp_path / name)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from vgb_core import InputError, Measurements, MissingArrayError, ViewGraph
-from vgb_core.arrays import ARRAYS, Role, markdown_table
+from vgb_core.arrays import ARRAYS, ESTIMATES, Role, markdown_table
 from vgb_gen import generate_graph
 
 BARE = {"edge_i": [0, 3], "edge_j": [1, 1], "edge_q_meas": [[0, 0, 0, 1], [0, 0, 1, 0]]}
@@ -64,4 +64,5 @@ def test_measurements_refuse_the_truth():
 
 
 def test_the_docs_show_the_array_table(checkout):
-    assert markdown_table() in (checkout / "docs" / "format.md").read_text(encoding="utf-8")
+    page = (checkout / "docs" / "format.md").read_text(encoding="utf-8")
+    assert markdown_table() in page and markdown_table(ESTIMATES) in page

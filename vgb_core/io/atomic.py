@@ -22,7 +22,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic_folder(folder: Path, stale: Iterable[Path] = ()) -> Iterator[Path]:
-    """The same for a folder. One that exists gets the files once all are whole, and loses only those and the `stale`."""
+    """The same for a folder. One that exists gets the files once all are whole, and keeps all others but `stale`."""
     exists = folder.is_dir()
     partial = (folder if exists else folder.parent) / f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}"
     partial.mkdir()

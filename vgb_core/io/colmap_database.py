@@ -16,7 +16,9 @@ from vgb_core.arrays import Array
 from vgb_core.errors import InputError
 from vgb_core.graph import MAX_EDGES, ViewGraph
 from vgb_core.io.atomic import atomic_path
-from vgb_core.io.colmap_geometry import WATERMARK, Pair, improve_focal_lengths, make_camera, relative_pose
+from vgb_core.io.colmap_focal import ReadPairs, improve_focal_lengths
+from vgb_core.io.colmap_geometry import WATERMARK, Pair, make_camera, relative_pose
+from vgb_core.io.colmap_model import Lens
 from vgb_core.progress import track
 
 _PAIR_BASE = 2**31 - 1  # a pair's id is the smaller image id times this, plus the larger
@@ -36,8 +38,13 @@ def read_database(path: Path) -> tuple[ViewGraph, Array]:
         if lost := [name for _, name, camera in images if camera not in cameras]:
             raise InputError(f"it is damaged: the camera of image {lost[0]!r} is not in it")
         camera_of = {image: cameras[camera] for image, _, camera in images}
-        notes = improve_focal_lengths(camera_of, _pairs(database, camera_of))
-        edges = list(_edges(database, camera_of, count))
+        read_pairs = _pair_reader(database, camera_of)
+        notes = improve_focal_lengths(camera_of, read_pairs)
+        edges = [
+            (pair[:2], *pose, len(pair.points1))
+            for pair in track(read_pairs(None), "relative poses", count)
+            if (pose := relative_pose(pair, camera_of[pair.first], camera_of[pair.second]))
+        ]
         features = dict(database.execute("SELECT image_id, rows FROM keypoints"))
     if not edges:
         raise InputError(f"none of its {count} verified pairs gives a relative pose")
@@ -58,9 +65,11 @@ def read_database(path: Path) -> tuple[ViewGraph, Array]:
         "edge_tdir_meas": tdir,
         "edge_n_matches": matches,
     }
-    lenses = {str(key): [c.model_name, c.width, c.height, *c.params.tolist()] for key, c in cameras.items()}
+    lenses = {
+        str(key): Lens(c.model_name, int(c.model), c.width, c.height, c.params.tolist()) for key, c in cameras.items()
+    }
     meta = {"source": "colmap", "notes": notes, "colmap_cameras": lenses, "colmap_camera_ids": camera_ids.tolist()}
-    return ViewGraph(arrays, meta), ends[:, 0] * _PAIR_BASE + ends[:, 1]
+    return ViewGraph(arrays, meta), _pair_ids(ends)
 
 
 def copy_without_pairs(path: Path, pair_ids: Array, out: Path) -> None:
@@ -106,31 +115,34 @@ def _count_pairs(database: sqlite3.Connection) -> int:
     return count
 
 
-def _pairs(database: sqlite3.Connection, camera_of: dict[int, Any]) -> Iterator[Pair]:
-    query = f"SELECT pair_id, rows, data, config, F, E, H {_VERIFIED} ORDER BY pair_id"
-    for pair_id, count, data, config, *matrices in database.execute(query):
-        first, second = divmod(pair_id, _PAIR_BASE)
-        if first not in camera_of or second not in camera_of:
-            raise InputError(f"it is damaged: the images {first} and {second} are matched, but one is not in it")
-        matches = _table(data, np.uint32, count, 2, f"the matches of images {first} and {second}")
-        yield Pair(first, second, matches, config, *map(_matrix, matrices))
-
-
-def _edges(database: sqlite3.Connection, camera_of: dict[int, Any], count: int) -> Iterator[tuple[Any, ...]]:
+def _pair_reader(database: sqlite3.Connection, camera_of: dict[int, Any]) -> ReadPairs:
     @lru_cache(_CACHED_IMAGES)
     def keypoints(image: int) -> Array:
         stored = database.execute("SELECT data, rows, cols FROM keypoints WHERE image_id = ?", [image]).fetchone()
         data, rows, columns = stored or (None, 0, 2)
         return _table(data, np.float32, rows, columns, f"the keypoints of image {image}")[:, :2].copy()
 
-    for pair in track(_pairs(database, camera_of), "relative poses", count):
-        ends, points = (pair.first, pair.second), []
-        for image, matched in zip(ends, pair.matches.T, strict=True):
-            if matched.max() >= len(keypoints(image)):
-                raise InputError(f"it is damaged: a match names keypoint {matched.max()}, which image {image} lacks")
-            points.append(keypoints(image)[matched])
-        if pose := relative_pose(pair, camera_of[pair.first], points[0], camera_of[pair.second], points[1]):
-            yield ends, *pose, len(pair.matches)
+    def matched(image: int, rows: Array) -> Array:
+        if rows.max() >= len(keypoints(image)):
+            raise InputError(f"it is damaged: a match names keypoint {rows.max()}, which image {image} lacks")
+        return keypoints(image)[rows]
+
+    def read_pairs(ends: Array | None) -> Iterator[Pair]:
+        chosen = "" if ends is None else f"AND pair_id IN ({', '.join(map(str, _pair_ids(ends)))})"
+        query = f"SELECT pair_id, rows, data, config, F, E, H {_VERIFIED} {chosen} ORDER BY pair_id"
+        for pair_id, count, data, config, *matrices in database.execute(query):
+            first, second = divmod(pair_id, _PAIR_BASE)
+            if first not in camera_of or second not in camera_of or first >= second:
+                raise InputError(f"it is damaged: the images {first} and {second} are matched, but are no pair in it")
+            rows = _table(data, np.uint32, count, 2, f"the matches of images {first} and {second}")
+            points = matched(first, rows[:, 0]), matched(second, rows[:, 1])
+            yield Pair(first, second, *points, config, *map(_matrix, matrices))
+
+    return read_pairs
+
+
+def _pair_ids(ends: Array) -> Array:
+    return ends[:, 0] * _PAIR_BASE + ends[:, 1]
 
 
 def _table(data: Any, dtype: type, rows: Any, columns: Any, what: str) -> Array:
@@ -144,7 +156,7 @@ def _table(data: Any, dtype: type, rows: Any, columns: Any, what: str) -> Array:
 
 
 def _matrix(data: Any) -> Array | None:
-    """None where nothing was estimated, for which COLMAP and scripts that import matches store zeros or the identity."""
+    """None where nothing was estimated, for which COLMAP and import scripts store zeros or the identity."""
     if not isinstance(data, bytes) or len(data) != 72:
         return None
     matrix = np.frombuffer(data).reshape(3, 3)

@@ -1,15 +1,14 @@
-"""The camera poses of a COLMAP model: read from text or binary files, and written as text without points."""
+"""The camera poses of a COLMAP model: read from text or binary files, and written without points."""
 
 import mmap
 import struct
-from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vgb_core.arrays import Array
 from vgb_core.errors import InputError
-from vgb_core.geometry.connectivity import components
 from vgb_core.geometry.se3 import invert_poses
 from vgb_core.graph import ViewGraph
 from vgb_core.io.atomic import atomic_folder
@@ -20,9 +19,21 @@ MODEL_FILES = [
     f"{part}.{kind}" for part in ("images", "cameras", "points3D", "rigs", "frames") for kind in ("bin", "txt")
 ]
 
+_COUNT = struct.Struct("<Q")
 _IMAGE = struct.Struct("<I7dI")
 _KEYPOINT_BYTES = 24
 _LARGEST_ID = 2**31 - 2
+_PINHOLE = 1
+
+_Image = tuple[tuple[Any, ...], str]  # its id, pose and camera id; its name
+
+
+class Lens(NamedTuple):
+    model: str
+    model_id: int
+    width: int
+    height: int
+    params: list[float]
 
 
 def images_file(folder: Path) -> Path | None:
@@ -59,14 +70,14 @@ def read_images_binary(path: Path) -> NamedPoses:
     ids, poses, names, start = [], [], [], 8
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            for _ in range(struct.unpack_from("<Q", content)[0]):
+            for _ in range(_COUNT.unpack_from(content)[0]):
                 image, *pose, _ = _IMAGE.unpack_from(content, start)
                 if (end := content.find(b"\0", start + _IMAGE.size)) < 0:
                     raise ValueError("a name has no end")
                 ids.append(image)
                 poses.append(pose)
                 names.append(content[start + _IMAGE.size : end].decode(errors="replace"))
-                start = end + 9 + _KEYPOINT_BYTES * struct.unpack_from("<Q", content, end + 1)[0]
+                start = end + 9 + _KEYPOINT_BYTES * _COUNT.unpack_from(content, end + 1)[0]
             if start != len(content) or not ids:
                 raise ValueError(f"{len(ids)} images take {start} of its {len(content)} bytes")
     except (struct.error, ValueError, OverflowError) as error:
@@ -87,42 +98,61 @@ def write_model(graph: ViewGraph, folder: Path) -> None:
 
     A camera without an edge is in no model, like an image that COLMAP could not register.
     """
-    q_wc, centers, ids, names = estimated_poses(graph)
-    assert ids is not None
-    ids = ids if 0 <= ids.min() <= ids.max() <= _LARGEST_ID else np.arange(1, graph.n_nodes + 1)
-    names = graph.ids.astype(str) if names is None else names
-    poses = np.column_stack([q_wc[:, [3, 0, 1, 2]], invert_poses(q_wc * [-1, -1, -1, 1], centers)[1]]).tolist()
-    camera_ids, lenses = zip(*_cameras(graph), strict=True)
-    component = components(graph.n_nodes, graph["edge_i"], graph["edge_j"])
-    groups = np.split(np.argsort(component, kind="stable"), np.cumsum(np.bincount(component))[:-1])
+    q_wc, centers, *_ = estimated_poses(graph)
+    fit = 0 <= graph.ids.min() <= graph.ids.max() <= _LARGEST_ID
+    ids = (graph.ids if fit else np.arange(1, graph.n_nodes + 1)).tolist()
+    names = graph.arrays.get("node_name", graph.ids.astype(str)).tolist()
+    poses = (np.column_stack([q_wc[:, [3, 0, 1, 2]], invert_poses(q_wc * [-1, -1, -1, 1], centers)[1]]) + 0.0).tolist()
+    lenses, camera_ids = _cameras(graph)
+    files = _text_files if all(name.split() == [name] for name in names) else _binary_files
     older = [folder, *(inner for inner in folder.glob("[1-9]*") if inner.name.isdigit())]
     with atomic_folder(folder, stale=[inner / name for inner in older for name in MODEL_FILES]) as partial:
-        for number, rows in enumerate(group for group in groups if len(group) > 1):
-            model = partial / str(number or "")
-            model.mkdir(exist_ok=True)
-            cameras = {camera_ids[k]: _line(camera_ids[k], *lenses[k]) for k in rows}
-            images = (_line(ids[k], *poses[k], camera_ids[k], *names[k].splitlines()) + "\n" for k in rows)
-            for name, header, lines in (
-                ("cameras", "CAMERA_ID, MODEL, WIDTH, HEIGHT, PARAMS[]", cameras.values()),
-                ("images", "IMAGE_ID, QW, QX, QY, QZ, TX, TY, TZ, CAMERA_ID, NAME; then a line of POINTS2D[]", images),
-                ("points3D", "No points: `colmap point_triangulator` adds them", ()),
-            ):
-                (model / f"{name}.txt").write_bytes(f"# {header}\n{''.join(lines)}".encode())
-
-
-def _cameras(graph: ViewGraph) -> Iterator[tuple[int, list[object]]]:
-    """For each image, its camera's id, and the model, size and parameters: its database's, if it came from one."""
-    if "colmap_cameras" in graph.meta:
-        return ((key, graph.meta["colmap_cameras"][str(key)]) for key in graph.meta["colmap_camera_ids"])
-    if has_intrinsics(graph):
-        lenses = zip(graph["node_image_size"].tolist(), graph["node_K"].tolist(), strict=True)
-        return ((key, ["PINHOLE", *size, *K]) for key, (size, K) in enumerate(lenses, 1))
-    return ((1, ["SIMPLE_PINHOLE", 1000, 1000, 1000, 500, 500]) for _ in range(graph.n_nodes))
+        for number, rows in enumerate(group for group in graph.components() if len(group) > 1):
+            (model := partial / str(number or "")).mkdir(exist_ok=True)
+            images = [((ids[k], *poses[k], camera_ids[k]), names[k]) for k in rows]
+            for name, content in files({camera_ids[k]: lenses[camera_ids[k]] for k in rows}, images).items():
+                (model / name).write_bytes(content)
 
 
 def has_intrinsics(graph: ViewGraph) -> bool:
     return "node_K" in graph and "node_image_size" in graph
 
 
-def _line(*words: object) -> str:
-    return " ".join(map(str, words)) + "\n"
+def _cameras(graph: ViewGraph) -> tuple[dict[int, Lens], list[int]]:
+    """The cameras by id, and each image's: those of its database, if it came from one."""
+    if "colmap_cameras" in graph.meta:
+        lenses = {int(key): Lens(*lens) for key, lens in graph.meta["colmap_cameras"].items()}
+        return lenses, graph.meta["colmap_camera_ids"]
+    if not has_intrinsics(graph):
+        return {1: Lens("PINHOLE", _PINHOLE, 1000, 1000, [1000, 1000, 500, 500])}, [1] * graph.n_nodes
+    rows = enumerate(zip(graph["node_image_size"].tolist(), graph["node_K"].tolist(), strict=True), 1)
+    lenses = {key: Lens("PINHOLE", _PINHOLE, width, height, K) for key, ((width, height), K) in rows}
+    return lenses, list(lenses)
+
+
+def _text_files(cameras: dict[int, Lens], images: list[_Image]) -> dict[str, bytes]:
+    tables: dict[str, list[tuple[object, ...]]] = {
+        "cameras.txt": [
+            ("# CAMERA_ID, MODEL, WIDTH, HEIGHT, PARAMS[]",),
+            *((key, lens.model, lens.width, lens.height, *lens.params) for key, lens in cameras.items()),
+        ],
+        "images.txt": [
+            ("# IMAGE_ID, QW, QX, QY, QZ, TX, TY, TZ, CAMERA_ID, NAME; then a line of POINTS2D[]",),
+            *((*numbers, f"{name}\n") for numbers, name in images),
+        ],
+        "points3D.txt": [("# No points: `colmap point_triangulator` adds them",)],
+    }
+    return {name: "".join(" ".join(map(str, row)) + "\n" for row in rows).encode() for name, rows in tables.items()}
+
+
+def _binary_files(cameras: dict[int, Lens], images: list[_Image]) -> dict[str, bytes]:
+    """For names with a space, at which COLMAP cuts a name in a text file."""
+    tables = {
+        "cameras.bin": [
+            struct.pack(f"<IiQQ{len(lens.params)}d", key, lens.model_id, lens.width, lens.height, *lens.params)
+            for key, lens in cameras.items()
+        ],
+        "images.bin": [_IMAGE.pack(*numbers) + name.encode() + b"\0" + _COUNT.pack(0) for numbers, name in images],
+        "points3D.bin": [],
+    }
+    return {name: _COUNT.pack(len(rows)) + b"".join(rows) for name, rows in tables.items()}

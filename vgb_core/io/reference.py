@@ -109,8 +109,9 @@ def _match(cameras: list[object], poses: list[object]) -> Array:
 
 def _examples(graph: ViewGraph, reference: NamedPoses) -> str:
     named = reference.names is not None and "node_name" in graph
-    ours, theirs = (graph["node_name"], reference.names) if named else (graph.ids, reference.ids)
-    return f"the graph's cameras are {ours[:3].tolist()}..., and its own {[] if theirs is None else theirs[:3].tolist()}..."
+    sides = (graph["node_name"], reference.names) if named else (graph.ids, reference.ids)
+    ours, theirs = (", ".join(map(repr, range(3) if side is None else side[:3].tolist())) for side in sides)
+    return f"the graph's cameras start with {ours}, and its own with {theirs}"
 
 
 def _truth(graph: ViewGraph, q_wc: Array, centers: Array) -> dict[str, Array]:
