@@ -24,7 +24,7 @@ def train(
     max_edges: int = 16_000,
     learning_rate: float = 0.01,
     degraded: float = 0.3,
-    blind: float = 0.5,
+    blind: float = 0.4,
     seed: int = 0,
     workers: int = 0,
     cache_gb: float = 4.0,

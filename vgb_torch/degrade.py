@@ -12,10 +12,10 @@ _SIGMAS = ("edge_sigma_rot", "edge_sigma_dir")
 _IMAGES = ("node_n_visible", "node_K", "node_image_size")
 _DIRECTIONS = ("edge_tdir_meas", "edge_err_dir_deg", "edge_is_outlier")  # what is left to find is a wrong rotation
 _LOSSES = {
-    _SIGMAS: 0.2,
+    _SIGMAS: 0.15,
     (*_SIGMAS, *_IMAGES): 0.35,
     (*_SIGMAS, *_IMAGES, "edge_n_matches"): 0.2,
-    (*_SIGMAS, *_IMAGES, "edge_n_matches", *_DIRECTIONS): 0.15,
+    (*_SIGMAS, *_IMAGES, "edge_n_matches", *_DIRECTIONS): 0.2,
     (*_IMAGES, "edge_n_matches"): 0.05,
     _DIRECTIONS: 0.05,
 }

@@ -31,7 +31,7 @@ class TrainSettings(Settings):
     epochs: Annotated[int, Field(ge=1)] = 10
     max_edges: Annotated[int, Field(ge=1)] = 16_000  # of a batch, counting both directions
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.01  # the greatest; it falls to zero along a line
-    blind: Annotated[float, Field(ge=0, le=1)] = 0.5  # the chance that a graph is shown without its solution
+    blind: Annotated[float, Field(ge=0, le=1)] = 0.4  # the chance that a graph is shown without its solution
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     workers: Annotated[int, Field(ge=0)] = 0  # processes that load graphs
     cache_gb: Annotated[float, Field(ge=0)] = 4.0  # for graphs that are kept from one epoch to the next

@@ -29,7 +29,7 @@ splits:
   # Twin buildings fool only a long drive, which has few edges.
   train_streets:
     kind: wild
-    count: 400
+    count: 600
     sampler: &streets
       families: [manhattan]
       n_nodes: {min: 100, max: 500}
@@ -38,19 +38,19 @@ splits:
       symmetry_confusability: {min: 0.1, max: 0.8}
   train_large:
     kind: wild
-    count: 200
+    count: 150
     sampler: &large
       n_nodes: {min: 250, max: 1500}
       noise_model_twoview_prob: 0
       symmetry_prob: 0.6
   train_realistic:
     kind: wild
-    count: 2000
+    count: 2400
     sampler: &real
       families:
         choices: [crowd, orbit, dome, walk, corridor, lawnmower, manhattan]
         p: [4, 2, 1, 2, 1, 1, 1]
-      n_nodes: {min: 10, max: 160}
+      n_nodes: {min: 10, max: 250}
       retrieval_k: {choices: [10, 20, 40, 80]}
       pixel_noise: {min: 0.5, max: 10}
       noise_model_twoview_prob: 0.08
@@ -71,6 +71,6 @@ splits:
 
   val_plain: {kind: wild, count: 60, sampler: *plain}
   val_symmetric: {kind: wild, count: 130, sampler: *symmetric}
-  val_streets: {kind: wild, count: 20, sampler: *streets}
+  val_streets: {kind: wild, count: 30, sampler: *streets}
   val_large: {kind: wild, count: 10, sampler: *large}
   val_realistic: {kind: wild, count: 100, sampler: *real, params: *flawed}
