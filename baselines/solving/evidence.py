@@ -17,28 +17,43 @@ _PRIOR = 0.7  # that an edge is right
 _SURE = 0.99
 _MAX_RATIO = 1000.0  # for one triangle: real wrong edges are often nearly right, and not uniformly random
 _MAX_TURN = 0.25  # 60 degrees; the trend of the match counts is not followed further
+_FEATURE_POWER = 0.6  # below 1, since an image with few features is often filled by one repeated structure
+_SCORE_POWER = 2.0  # a score of 0.95 outweighs 400 times the matches
+_LONE_BONUS = 0.35  # the best of a bundle of look-alike edges is the luckiest of many
+_LONE_CEILING = -0.9  # under the surplus of the graph's good edges
 
 
 class Evidence(NamedTuple):
     belief: Array  # (m,) the probability that the edge is no random error
     sure: Array  # (m,) where its triangles confirm that
     surplus: Array  # (m,) of matches over what is usual for such a pair, times the caller's prior; a logarithm
-    strength: Array  # (m,) an order of the edges: the sure ones by surplus, and then the others
+    strength: Array  # (m,) an order of the edges, in which the sure ones stand at their surplus
     noise: float  # the typical misfit of a triangle, in sigmas
 
 
 def rotation_evidence(graph: Subgraph, sigma: Array, plausibility: Array) -> Evidence:
+    """An edge without a triangle, as round a corner, may outrank a confirmed bundle of weak ones, but no sound link."""
     triangles = _find_triangles(graph)
     misfit, sharpness = _close_rotations(triangles.count, triangles.legs, triangles.closure, sigma**2)
-    evidence = _weigh(graph, triangles, misfit, sharpness, 3, plausibility)
-    doubt = np.where(evidence.sure, 0.0, _angle_log_odds(graph.turn, evidence.belief))
-    return evidence._replace(strength=evidence.strength + doubt)
+    belief, tie_break, noise = _weigh(graph, triangles, misfit, sharpness, 3, plausibility)
+    sure, prior = belief > _SURE, _log_prior(plausibility)
+    share, decline = _match_share(graph, sure)
+    surplus, chance = share + decline * sure, _chance_by_angle(graph.turn, belief)
+    top = np.quantile(surplus[sure] if sure.any() else surplus, 0.9)
+    hoped = share + decline * chance + _LONE_BONUS - top
+    ceiling = _LONE_CEILING + 0.03 * hoped + 0.15 * np.log(np.minimum(belief / _PRIOR, 1.0))
+    strength = np.where(sure, surplus, top + np.minimum(hoped, ceiling) + 2.5 * np.log(chance))
+    return Evidence(belief, sure, surplus + prior, strength + prior + tie_break, noise)
 
 
 def direction_evidence(graph: Subgraph, directions: Array, sigma: Array, plausibility: Array) -> Evidence:
     triangles = _find_triangles(graph)
     misfit, sharpness = _close_directions(triangles.count, triangles.legs, graph.i, graph.j, directions, sigma**2)
-    return _weigh(graph, triangles, misfit, sharpness, 1, plausibility)
+    belief, tie_break, noise = _weigh(graph, triangles, misfit, sharpness, 1, plausibility)
+    sure = belief > _SURE
+    share, decline = _match_share(graph, sure)
+    surplus = share + decline * sure + _log_prior(plausibility)
+    return Evidence(belief, sure, surplus, surplus + np.where(sure, 0.0, np.log(belief) - 100.0) + tie_break, noise)
 
 
 def _find_triangles(graph: Subgraph) -> Triangles:
@@ -47,9 +62,10 @@ def _find_triangles(graph: Subgraph) -> Triangles:
 
 def _weigh(
     graph: Subgraph, triangles: Triangles, misfit: Array, sharpness: Array, dimensions: int, plausibility: Array
-) -> Evidence:
-    """Belief propagation. `sharpness` is how much likelier a perfect closure is for a right edge than a random one.
+) -> tuple[Array, Array, float]:
+    """Belief propagation. It returns each edge's belief, a small term that orders equal edges, and the noise.
 
+    `sharpness` is how much likelier a perfect closure is for a right edge than for a random one.
     A triangle speaks about an edge only as far as its other two edges are believed, so a right edge among wrong ones
     keeps its prior. The noise comes from the triangles, so the sigmas need to be right only up to a common factor.
     """
@@ -61,31 +77,38 @@ def _weigh(
     for _ in range(_ROUNDS):
         odds = prior_odds * _support(triangles.count, triangles.legs, ratio, odds / (1.0 + odds))
     belief = np.minimum(odds / (1.0 + odds), 2.0 * prior / _PRIOR)  # wrong edges can close triangles with each other
-    sure = belief > _SURE
-    surplus = _match_surplus(graph, sure) + np.log(prior)
-    tie_break = 1e-3 * np.log(odds) - 1e-6 * graph.turn
-    return Evidence(belief, sure, surplus, surplus + np.where(sure, 0.0, np.log(belief) - 100.0) + tie_break, noise)
+    return belief, 1e-3 * np.log(odds) - 1e-6 * graph.turn, noise
 
 
-def _angle_log_odds(turn: Array, belief: Array) -> Array:
-    """Cameras that match look the same way, while the `turn` of a random rotation is uniform. At most 0."""
+def _log_prior(plausibility: Array) -> Array:
+    return _SCORE_POWER * np.log(np.maximum(plausibility, 1e-6))
+
+
+def _chance_by_angle(turn: Array, belief: Array) -> Array:
+    """That an edge is no random error. Cameras that match look the same way, while a random `turn` is uniform.
+
+    So half of this graph's random errors show as unconfirmed turns above one half.
+    """
+    random = min((2.0 * np.sum((belief <= _SURE) & (turn > 0.5)) + 1.0) / (len(turn) + 4.0), 0.9)
     usual = np.average(turn, weights=belief) + 1e-6
-    return np.log(np.exp(-turn / usual) + 0.05 * usual)
+    confirmation = np.maximum(belief / _PRIOR * (1.0 - _PRIOR) / np.maximum(1.0 - belief, 1.0 - _SURE), 1.0)
+    odds = (np.exp(-turn / usual) / usual + 0.05) * (1.0 - random) / random * confirmation
+    return odds / (1.0 + odds)
 
 
-def _match_surplus(graph: Subgraph, sure: Array) -> Array:
-    """The log share of features matched, less its decline with the viewing angle among this graph's best edges.
+def _match_share(graph: Subgraph, sure: Array) -> tuple[Array, Array]:
+    """The log share of features matched, and its decline with the viewing angle among this graph's best edges.
 
     Two views of look-alike structure match only in part, so their edge falls short of a true one at the same angle.
     """
-    share, turn = np.log(graph.matches / graph.features), np.minimum(graph.turn, _MAX_TURN)
+    share, turn = np.log(graph.matches / graph.features**_FEATURE_POWER), np.minimum(graph.turn, _MAX_TURN)
     slope, surplus = 0.0, np.zeros(graph.m)
     for _ in range(6 if sure.any() else 0):  # an expectile regression: the line along the top of the cloud
         weights = sure * np.where(surplus >= 0, 1.0, 0.01)
         x, y = (values - np.average(values, weights=weights) for values in (turn, share))
         slope = min(0.0, np.sum(weights * x * y) / (np.sum(weights * x * x) + 1e-6 * weights.sum()))
         surplus = y - slope * x
-    return share - slope * turn * sure  # the angle of a doubtful edge may be random
+    return share, -slope * turn
 
 
 @kernel
