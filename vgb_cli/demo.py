@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def demo(*, out: Path = Path("ViewGraphBench")) -> int:
-    """Generate the smoke dataset, load it with Hugging Face datasets, and train a GNN on it.
+    """Generate the smoke dataset, load it with Hugging Face datasets, train a GNN on it, and draw both.
 
     Parameters
     ----------
@@ -30,5 +30,10 @@ def demo(*, out: Path = Path("ViewGraphBench")) -> int:
     training, validation = ([to_data(row) for row in rows[split]] for split in ("train", "validation"))
 
     print("3. ", end="", file=sys.stderr)
-    train_and_print(training, validation, TrainSettings())
-    return 0
+    log = train_and_print(training, validation, TrainSettings())
+
+    from vgb_cli.visualize import announce
+    from vgb_viz import visualize_folder
+
+    print("4. Drawing the graphs and the training", file=sys.stderr)
+    return announce(visualize_folder(out, training=log))

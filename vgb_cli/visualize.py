@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from vgb_viz.output import Output
@@ -18,6 +18,7 @@ def visualize(
     results: Path | None = None,
     training: Path | None = None,
     reference: Path | None = None,
+    dialect: Literal["gtsam", "g2o"] = "gtsam",
     solve: bool = False,
     pdf: bool = False,
 ) -> int:
@@ -38,7 +39,9 @@ def visualize(
     training
         With --data: the folder of `vgb train --out`, for its training curves.
     reference
-        With a file: true poses for its cameras, as for `vgb convert`.
+        With a file: true poses for its cameras, as for `vgb solve`.
+    dialect
+        With a g2o file: what its information weighs, as for `vgb solve`.
     solve
         With a file: show our solver's result against the truth. Without a truth, place all of a very large graph.
     pdf
@@ -64,7 +67,7 @@ def visualize(
     if data:
         output = vgb_viz.visualize_folder(data, out, splits=splits, results=results, training=training, pdf=pdf)
     else:
-        output = vgb_viz.visualize_graph(file, out, reference=reference, solve=solve, pdf=pdf)
+        output = vgb_viz.visualize_graph(file, out, reference=reference, dialect=dialect, solve=solve, pdf=pdf)
     return announce(output)
 
 

@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from baselines.evaluation.alignment import rigidly_aligned, similarly_aligned, world_turn
-from baselines.evaluation.benchmark.render import counted
 from baselines.evaluation.predictions import checked_centers, checked_rotations
 from baselines.evaluation.truth import scored_groups
 from vgb_core import MissingArrayError, Poses, ViewGraph
@@ -20,7 +19,7 @@ from vgb_core.geometry.so3 import matrix_to_quat, quat_to_matrix
 from vgb_viz.drawing import add_legend, draw_scene, marker_size, open_view, scene_dots
 from vgb_viz.galleries import graph_name
 from vgb_viz.scene import Scene, sample_of, scene_of
-from vgb_viz.style import log_axis, new_figure, styled
+from vgb_viz.style import count_of, log_axis, new_figure, styled
 
 ERROR_SCALE = ScalarMappable(
     LogNorm(0.1, 100, clip=True), ListedColormap(colormaps["plasma"](np.linspace(0, 0.82, 24)))
@@ -77,16 +76,16 @@ def solver_result(graph: ViewGraph, poses: Poses, title: str | None = None, *, f
 def comparison_figure(scene: Scene, comparison: Comparison, title: str) -> Figure:
     figure = new_figure(12, 4.9, title)
     left, middle, right = figure.subplots(1, 3, width_ratios=[1, 1, 0.55])
-    sample = sample_of(scene, 3000, 3000, 3000)
-    draw_scene(open_view(left, scene, perspective=True, shape=0.8, note=sample.note), scene, sample)
+    sample, rim = sample_of(scene, 3000, 3000, 3000), 0.12 if comparison.centers is None else 0.05
+    draw_scene(open_view(left, scene, perspective=True, shape=0.8, notes=sample.notes, rim=rim), scene, sample)
     left.set_title("The truth")
 
     shown = sample.cameras[np.isfinite(comparison.errors[sample.cameras])]
     errors = np.clip(comparison.errors[shown], 1e-6, 1e6)
     colours, size = ERROR_SCALE.to_rgba(errors), marker_size(len(sample.cameras)) + 0.8
     missing = len(sample.cameras) - len(shown)
-    note = f"{counted(missing, 'camera')} without an estimate" * bool(missing)
-    view = open_view(middle, scene, perspective=True, shape=0.8, note=note)
+    notes = [f"{count_of(missing, 'camera')} without an estimate"] * bool(missing)
+    view = open_view(middle, scene, perspective=True, shape=0.8, notes=notes, rim=rim)
     view.dots(scene.centers[sample.cameras], TRUE_PLACE, size, layer=2.5)
     centers = (scene.centers if comparison.centers is None else comparison.centers)[shown]
     if comparison.centers is None and comparison.forward is not None:

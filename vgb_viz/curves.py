@@ -71,7 +71,7 @@ def _place_levels(axes: Axes, levels: pd.Series) -> dict[object, float]:
     numbers = pd.to_numeric(distinct, errors="coerce").astype(float)
     if not np.isfinite(numbers).all():
         names = [shortened(level, 18) for level in distinct]
-        slanted = {"rotation": 12, "fontsize": 7} if sum(map(len, names)) > 40 else {}
+        slanted: dict[str, Any] = {"rotation": 12, "fontsize": 7} if sum(map(len, names)) > 40 else {}
         axes.set_xticks(range(len(names)), names, **slanted)
         return {level: float(k) for k, level in enumerate(distinct)}
     ticks = np.unique(numbers)

@@ -57,14 +57,14 @@ class View:
         self.axes.add_collection(collection, autolim=False)
 
     def dots(self, points: Array, colour: str, size: float, alpha: float = 1.0, layer: float = 3) -> None:
-        look = {"color": colour, "markersize": size, "alpha": alpha, "markeredgewidth": 0, "zorder": layer}
-        self.axes.plot(*self.project(points).T, "o", scalex=False, scaley=False, **look)
+        x, y = self.project(points).T
+        self.axes.plot(x, y, "o", color=colour, markersize=size, markeredgewidth=0, alpha=alpha, zorder=layer)
 
     def edges(self, centers: Array, pairs: Mapping[str, Array]) -> None:
         """`pairs` holds the (k, 2) cameras of each class."""
         for name in filter(pairs.__contains__, CLASS_COLOURS):
             ends = centers[pairs[name]]
-            alpha = 0.4 if name in SOUND else float(np.clip(7 / np.sqrt(len(ends) + 1), 0.22, 0.85))
+            alpha = 0.4 if name in SOUND else float(np.clip(7 / np.sqrt(len(ends) + 1), 0.1, 0.85))
             self.lines(_arches(ends) if name in ARCHED else ends, CLASS_COLOURS[name], 0.55, alpha)
 
     def whiskers(self, centers: Array, forward: Array, length: float) -> Array:
@@ -72,20 +72,22 @@ class View:
         return np.stack([centers, centers + length * self.radius * forward], axis=1)
 
 
-def open_view(axes: Axes, scene: Scene, *, perspective: bool, shape: float, note: str = "") -> View:
+def open_view(
+    axes: Axes, scene: Scene, *, perspective: bool, shape: float, notes: Iterable[str] = (), rim: float = 0.04
+) -> View:
     """From above the axes carry the unit, and in perspective a grid on the ground does. `shape` is height by width."""
     view = View(axes, scene.bounds, perspective)
     if perspective:
-        grid, step = grid_lines(scene.bounds)
+        grid, spacing = grid_lines(scene)
         view.lines(grid, "#e2e2e2", 0.6)
         axes.set(xticks=[], yticks=[], frame_on=False)
-        axes.set_xlabel(f"grid of {number(step)} {scene.unit}\n{note}".strip(), fontsize=7.5, color="#555555")
+        axes.set_xlabel("\n".join([spacing, *notes]), fontsize=7.5, color="#555555")
     else:
         axes.set(xlabel=f"x, {scene.unit}", ylabel=f"y, {scene.unit}")
         axes.locator_params(nbins=5)
     seen = view.project(outline(scene))
     low, high = seen.min(axis=0), seen.max(axis=0)
-    half = 0.54 * (max((high - low) / [1, shape]) or view.radius) * np.array([1, shape])
+    half = (0.5 + rim) * (max((high - low) / [1, shape]) or view.radius) * np.array([1, shape])
     (left, bottom), (right, top) = (low + high) / 2 - half, (low + high) / 2 + half
     axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", anchor="N")
     return view
@@ -99,13 +101,16 @@ def outline(scene: Scene) -> Array:
     return np.concatenate([*places, _arches(ends[inside]).reshape(-1, 3)])
 
 
-def grid_lines(bounds: Array) -> tuple[Array, float]:
-    """(k, 2, 3) lines on the floor of the box, and their spacing."""
+def grid_lines(scene: Scene) -> tuple[Array, str]:
+    """(k, 2, 3) lines on the floor of the scene's box, and a note on their spacing."""
+    bounds = scene.bounds
     low, high = bounds + np.array([[-1, -1, 0], [1, 1, 0]]) * 0.02 * np.linalg.norm(np.ptp(bounds, axis=0))
     step = np.diff(MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(0, (high - low).max()))[0]
     xs, ys = (step * np.arange(np.ceil(low[k] / step), high[k] / step) for k in (0, 1))
     lines = [[(x, low[1], low[2]), (x, high[1], low[2])] for x in xs]
-    return np.reshape(lines + [[(low[0], y, low[2]), (high[0], y, low[2])] for y in ys], (-1, 2, 3)), step
+    lines += [[(low[0], y, low[2]), (high[0], y, low[2])] for y in ys]
+    unit = scene.unit if scene.unit == "m" else f"({scene.unit})"
+    return np.reshape(lines, (-1, 2, 3)), f"grid of {number(step)} {unit}"
 
 
 def draw_scene(view: View, scene: Scene, sample: Sample) -> None:

@@ -12,13 +12,17 @@ from matplotlib.figure import Figure
 
 from baselines.evaluation.benchmark.methods import FLOOR
 from vgb_core.progress import track
+from vgb_gen.dataset.publish.card import write_card
+from vgb_gen.dataset.publish.card_file import has_our_card
 from vgb_viz import galleries, rankings
 from vgb_viz.output import Output, open_output
 from vgb_viz.overview import composition
 from vgb_viz.pages import render_page
 from vgb_viz.results import Results, find_results, read_results
+from vgb_viz.scene import Scene
 from vgb_viz.sheets import sheet
 from vgb_viz.shelf import Shelf
+from vgb_viz.style import count_of
 from vgb_viz.training import Log, training_curves
 from vgb_viz.views import SETTINGS, Packer
 from vgb_viz.worst import Pick, Views, add_views, pick_worst, telling_result
@@ -80,6 +84,8 @@ def visualize_folder(
         viewer={"settings": SETTINGS, "packs": views.packs, "views": views.views},
     )
     output.write_page(page)
+    if output.folder.resolve() == (data / "figures").resolve() and has_our_card(data):
+        write_card(data)
     return output
 
 
@@ -87,17 +93,21 @@ def _graph_drawings(shelf: Shelf, stems: dict[str, str], families: list[Path], c
     def of(draw: Callable[..., Figure], paths: list[Path]) -> Figure | None:
         return draw(scenes) if (scenes := list(shelf.scenes(paths))) else None
 
-    example = (cases or families or shelf.of_split(shelf.splits[0]))[:1]
+    def first_sheet() -> Figure | None:
+        return next(map(sheet, shelf.scenes([*cases, *families, *shelf.of_split(shelf.splits[0])])), None)
+
+    def split_gallery(split: str, scenes: list[Scene]) -> Figure:
+        total = count_of(int((shelf.index["split"] == split).sum()), "graph")
+        return galleries.gallery(scenes, f"{split}: {len(scenes)} of {total}")
+
     drawings: Drawings = {
         "families": partial(of, galleries.families, families),
         "symmetric_cases": partial(of, galleries.symmetric_cases, cases),
-        "sheet": partial(of, lambda scenes: sheet(*scenes), example),
+        "sheet": first_sheet,
         "composition": partial(composition, shelf.index),
     }
-    for split, count in shelf.index["split"].value_counts().items():
-        paths = shelf.of_split(str(split))
-        draw = partial(galleries.gallery, title=f"{split}: {len(paths)} of {count:,} graphs")
-        drawings[f"gallery_{stems[str(split)]}"] = partial(of, draw, paths)
+    for split in shelf.splits:
+        drawings[f"gallery_{stems[split]}"] = partial(of, partial(split_gallery, split), shelf.of_split(split))
     return drawings
 
 

@@ -11,11 +11,12 @@ from vgb_core import read_graph
 from vgb_core.errors import naming
 from vgb_core.geometry.connectivity import degrees
 from vgb_core.geometry.so3 import matrix_to_quat
+from vgb_core.io.g2o_write import Dialect
 from vgb_core.progress import working
 from vgb_viz.comparison import compare, comparison_figure
 from vgb_viz.output import Output, open_output
 from vgb_viz.pages import render_page
-from vgb_viz.scene import SOUND, Scene, has_true_poses, scene_of
+from vgb_viz.scene import SOUND, Scene, scene_of
 from vgb_viz.sheets import sheet
 from vgb_viz.views import SETTINGS, Packer
 from vgb_viz.worst import Views
@@ -28,22 +29,24 @@ def visualize_graph(
     out: str | PathLike[str] | None = None,
     *,
     reference: str | PathLike[str] | None = None,
+    dialect: Dialect = "gtsam",
     solve: bool = False,
     pdf: bool = False,
 ) -> Output:
     """Do what `vgb visualize FILE` does. The arguments are its options."""
     file = Path(file).absolute()
-    graph = read_graph(file, reference=reference)
-    compared = solve and has_true_poses(graph)
-    names = ["sheet"] + ["solver_result"] * compared
-    output = open_output(Path(out) if out else None, Path(f"{file.stem}-figures"), names, pdf)
+    graph = read_graph(file, reference=reference, dialect=dialect)
+    compared = solve and "node_q_wc" in graph
+    names = ["sheet", "solver_result"] if compared else ["sheet"]
     with naming(file), working(f"placing {graph.n_nodes:,} cameras"):
         scene = scene_of(graph, whole=solve)
-        poses = solve_graph(graph.measurements(metric=True)).poses if compared else None
+        solution = solve_graph(graph.measurements(metric=True)) if compared else None
+    output = open_output(Path(out) if out else None, Path(f"{file.stem}-figures"), names, pdf)
     output.add("sheet", sheet(scene, file.name))
     views, packer, result = Views(), Packer(scene, 12_000, 6000), None
-    if poses:
-        comparison = compare(scene, matrix_to_quat(poses.R_wc), poses.centers, free_scale="edge_t_meas" not in graph)
+    if solution:
+        centers = None if scene.placed_by else solution.poses.centers
+        comparison = compare(scene, matrix_to_quat(solution.poses.R_wc), centers, free_scale=solution.kind != "poses")
         output.add("solver_result", comparison_figure(scene, comparison, f"Our solver on {file.name}"))
         result = views.pack(packer.poses(comparison))
     views.add("", views.pack(packer.graph()), result)

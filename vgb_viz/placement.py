@@ -10,8 +10,9 @@ from baselines.solution import solve
 from vgb_core import Measurements, ViewGraph
 from vgb_core.arrays import ARRAYS, Array
 from vgb_core.geometry.connectivity import components
+from vgb_core.geometry.so3 import quat_to_matrix
 
-KEPT, REJECTED = "kept", "rejected"
+KEPT, REJECTED, UNSOLVED = "kept", "rejected", "unsolved"
 
 _WHOLE_CAMERAS, _WHOLE_EDGES = 20_000, 1_000_000  # of a larger graph, which takes minutes, only a part is solved
 _PART_CAMERAS, _PART_EDGES = 3000, 60_000
@@ -25,37 +26,46 @@ class Placement:
     R_wc: Array
     classes: dict[str, Array]
     residuals_deg: Array
-    note: str
+    unit: str
+    notes: tuple[str, ...]
 
 
 def solved_part(graph: ViewGraph, whole: bool) -> Placement:
     """The largest connected component: each other one has a gauge of its own, and so no place beside it."""
     inside = components(graph.n_nodes, graph["edge_i"], graph["edge_j"]) == 0
-    note = "placed by our solver" + "; the largest connected component" * (not inside.all())
+    notes = [] if inside.all() else ["the largest connected component"]
     if not whole and (inside.sum() > _WHOLE_CAMERAS or inside[graph["edge_i"]].sum() > _WHOLE_EDGES):
-        inside, note = _neighbourhood(graph, inside), "placed by our solver; one neighbourhood: --solve places all"
-    edges = np.flatnonzero(inside[graph.edges].all(axis=1))
+        inside, notes = _neighbourhood(graph, inside), ["thinned to one neighbourhood; --solve places all"]
+    solved = inside[graph.edges].all(axis=1)
+    edges = np.flatnonzero(solved)
     solution = solve(_restricted(graph, inside, edges))
     centers, R_wc = np.full((graph.n_nodes, 3), np.nan), np.full((graph.n_nodes, 3, 3), np.nan)
     R_wc[inside] = solution.poses.R_wc
     if solution.poses.centers is None:
-        centers, note = -R_wc[:, 2], f"{note}; rotations only: the cameras face a sphere's centre"
+        centers = -R_wc[:, 2]
+        notes.append("rotations only: all face a sphere's centre")
     else:
         centers[inside] = solution.poses.centers
     residuals = np.full((graph.n_edges, 2), np.nan)
     residuals[edges] = np.column_stack([solution.rotation_deg, solution.direction_deg])
-    flagged = solution.rejected
-    classes = {name: of for name, of in {KEPT: edges[~flagged], REJECTED: edges[flagged]}.items() if len(of)}
-    return Placement(centers, R_wc, classes, residuals, note)
+    classes = {KEPT: edges[~solution.rejected], REJECTED: edges[solution.rejected], UNSOLVED: np.flatnonzero(~solved)}
+    unit = "file units" if solution.kind == "poses" else "arbitrary units"
+    present = {name: members for name, members in classes.items() if len(members)}
+    return Placement(centers, R_wc, present, residuals, unit, ("placed by our solver", *notes))
 
 
-def levelling(centers: Array, camera_up: Array) -> Array:
-    """The rotation that lays cameras flat, with their longest extent along x, and their tops not downwards."""
-    offsets = centers - np.median(centers, axis=0)
+def levelling(graph: ViewGraph, centers: Array, R_wc: Array) -> Array:
+    """The rotation that lays cameras flat, with their longest extent along x.
+
+    Up is on the side of +z of the poses that the file came with or, without any, of the images' tops.
+    """
+    tops = quat_to_matrix(graph["node_q_est"])[:, :, 2] if "node_q_est" in graph else np.array([0, -1, -0.3])
+    upwards = np.nansum(R_wc * tops[..., None], axis=(0, 1))
+    offsets = centers[np.isfinite(centers).all(axis=1)] - np.nanmedian(centers, axis=0)
     distances = np.linalg.norm(offsets, axis=1)
     near = offsets[distances <= np.percentile(distances, 90)]
     up, _, along = np.linalg.eigh(near.T @ near).eigenvectors.T
-    up = up if up @ camera_up >= 0 else -up
+    up = up if up @ upwards >= 0 else -up
     return np.array([along, np.cross(up, along), up])
 
 

@@ -86,9 +86,9 @@ def precision_recall(results: Results) -> Figure:
         for method, rows in counts.groupby("method"):
             found, alarms, edges = rows["flagged", kind], rows["flagged", INLIER], rows["edges", kind].iloc[0]
             if edges and method != FLOOR:  # which is told the types
-                look = method_look(str(method), methods) | {"markersize": 6}
+                look = method_look(str(method), methods)
                 mark = [int(np.searchsorted(rows.index.get_level_values("threshold"), FLAG_ABOVE))]
-                (lines[method],) = axes.plot(found / edges, found / (found + alarms), markevery=mark, **look)
+                (lines[method],) = axes.plot(found / edges, found / (found + alarms), markevery=mark, ms=6, **look)
         title = f"{class_label(kind)} ({counts['edges', kind].max():,} edges)"
         axes.set(title=title, xlabel="recall", ylabel="precision", xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
     failures = results.board[results.board["task"] == "outlier"].groupby(["method", "metric"])["failures"].sum()

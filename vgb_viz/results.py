@@ -11,7 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from baselines.evaluation.benchmark.exhibits import ESTIMATE_WIDTHS, ESTIMATES_FILE, SCORES_FILE, WORST_GRAPHS
+from baselines.evaluation.benchmark.exhibits import (
+    ESTIMATE_WIDTHS,
+    ESTIMATES_FILE,
+    MEAN_BESIDE,
+    SCORES_FILE,
+    WORST_GRAPHS,
+    hides_collapse,
+)
 from baselines.evaluation.benchmark.methods import FLOOR
 from baselines.evaluation.benchmark.report import is_ours
 from baselines.evaluation.tasks import TASKS, Table
@@ -21,9 +28,9 @@ from vgb_core.arrays import Array
 Key = tuple[str, str, str, str]  # task, method, split and graph
 
 _KEY = ["task", "method", "split", "graph_id"]
-_TEXTS = (*_KEY, "metric", "status", "error", "factor")
+_TEXTS = (*_KEY, "metric", "status", "error", "family", "factor")
 _NEEDED = {
-    "results.csv": (*_KEY, "status", "error", "factor", "value"),
+    "results.csv": (*_KEY, "status", "error", "family", "factor", "value"),
     "leaderboard.csv": (*_KEY[:3], "metric", "rank", "value", "ci_low", "ci_high", "median", "collapsed", "failures"),
     ESTIMATES_FILE: (*_KEY, "checksum", *ESTIMATE_WIDTHS),
     SCORES_FILE: ("split", "method", "edge_class", "threshold", "flagged", "edges"),
@@ -68,11 +75,19 @@ class Results:
         return [name for name in self.graphs.loc[self.graphs["task"] == task, "method"].unique() if name != FLOOR]
 
     def worst(self, task: str, table: Table, split: str) -> pd.DataFrame:
-        """The rows of each method's worst graphs, worst first. Of equal ones, those with an estimate are taken."""
+        """The rows of each method's worst graphs, and then of the worst that hides a collapse from the median.
+
+        Of equal ones, those with an estimate are taken.
+        """
         rows = self._by_task_and_split.get_group((task, split)).dropna(subset=table.metric)
         rows = rows.assign(lost=[tuple(key) not in self._estimate_rows for key in rows[_KEY].to_numpy()])
         rows = rows.sort_values([table.metric, "lost"], ascending=[table.higher_is_better, True])
-        return rows[rows["method"] != FLOOR].groupby("method").head(WORST_GRAPHS)
+        rows = rows[rows["method"] != FLOOR]
+        worst = rows.groupby("method").head(WORST_GRAPHS)
+        if table.metric not in MEAN_BESIDE:
+            return worst
+        hidden = rows[hides_collapse(table, rows)].sort_values(MEAN_BESIDE[table.metric]).groupby("method").tail(1)
+        return pd.concat([worst, hidden.drop(worst.index, errors="ignore")])
 
     def estimate(self, key: Key, checksum: str | None) -> dict[str, Array]:
         """Empty if none was kept, or if it is of a file with another checksum."""
@@ -115,7 +130,7 @@ def _read_table(path: Path, needed: Sequence[str]) -> pd.DataFrame:
 
 def _read_csv(path: Path) -> pd.DataFrame:
     """Without the apostrophe that keeps a spreadsheet from running a name."""
-    texts = [*_TEXTS, "family", *["value"] * (path.name == "results.csv")]
+    texts = [*_TEXTS, *["value"] * (path.name == "results.csv")]
     table = pd.read_csv(path, dtype=dict.fromkeys(texts, str), keep_default_na=False, na_values="").dropna(how="all")
     for name in table:
         table[name] = (

@@ -8,16 +8,17 @@ import numpy as np
 from baselines.evaluation.truth import INLIER, UNLABELLED, edge_classes, edge_errors_deg
 from vgb_core import InputError, ViewGraph
 from vgb_core.arrays import Array
-from vgb_viz.placement import KEPT, REJECTED, levelling, solved_part
-from vgb_viz.style import GREEN, GREY, INK, ORANGE, PALE, PURPLE, SKY, VERMILION
+from vgb_viz.placement import KEPT, REJECTED, UNSOLVED, levelling, solved_part
+from vgb_viz.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, PURPLE, SKY, VERMILION, count_of
 
 MISSED, FALSE_ALARM = "missed", "false_alarm"
 
 # Later classes are drawn over earlier ones.
 CLASS_COLOURS = {
+    UNLABELLED: SKY,
+    UNSOLVED: SKY,
     INLIER: PALE,
     KEPT: PALE,
-    UNLABELLED: SKY,
     "random_both": SKY,
     "random_rotation": GREEN,
     "random_translation": ORANGE,
@@ -28,10 +29,10 @@ CLASS_COLOURS = {
     "outlier": VERMILION,
     REJECTED: VERMILION,
     "symmetry": VERMILION,
-    FALSE_ALARM: "#332288",
+    FALSE_ALARM: BLUE,
     MISSED: "#aa0055",
 }
-SOUND = (INLIER, KEPT, UNLABELLED)
+SOUND = (INLIER, KEPT, UNLABELLED, UNSOLVED)
 ARCHED = ("symmetry", FALSE_ALARM, MISSED)  # straight, they would hide along a corridor
 CAMERA_COLOUR, POINT_COLOUR = "#0a3d62", GREY
 
@@ -48,15 +49,15 @@ class Scene:
     classes: dict[str, Array]  # the numbers of the edges in each
     errors_deg: Array  # (m, 2) of rotation and direction; residuals where there is no truth
     unit: str
-    placed_by: str = ""  # empty for the truth
+    placed_by: tuple[str, ...] = ()  # notes on how our solver placed it; none for the truth
 
     @property
     def forward(self) -> Array:
         return self.R_wc[:, 2]
 
-    @property
+    @cached_property
     def placed(self) -> Array:
-        return np.isfinite(self.centers).all(axis=1)
+        return np.isfinite(self.centers.sum(axis=1))
 
     @property
     def has_truth(self) -> bool:
@@ -88,7 +89,7 @@ class Sample:
     cameras: Array
     classes: dict[str, Array]
     points: Array
-    note: str  # says what was thinned, if anything
+    notes: list[str]  # on what is left out
 
 
 def scene_of(graph: ViewGraph | Scene, *, whole: bool = False) -> Scene:
@@ -97,15 +98,15 @@ def scene_of(graph: ViewGraph | Scene, *, whole: bool = False) -> Scene:
         return graph
     if not graph.n_edges:
         raise InputError(f"{graph!r} has no edge, so there is nothing to draw")
-    scene = _by_truth(graph) if has_true_poses(graph) else _by_solver(graph, whole)
+    scene = _by_truth(graph) if has_true_centers(graph) else _by_solver(graph, whole)
     if "node_gravity_cam" in graph and not scene.placed_by:
         return scene
-    frame = levelling(scene.centers[scene.placed], -np.nansum(scene.R_wc[:, 1], axis=0))
+    frame = levelling(graph, scene.centers, scene.R_wc)
     return replace(scene, centers=scene.centers @ frame.T, R_wc=scene.R_wc @ frame.T, points=scene.points @ frame.T)
 
 
-def has_true_poses(graph: ViewGraph) -> bool:
-    return "node_q_wc" in graph and "node_center" in graph and np.isfinite(graph.centers).all(axis=1).sum() > 1
+def has_true_centers(graph: ViewGraph) -> bool:
+    return "node_center" in graph and np.count_nonzero(np.isfinite(graph.centers).all(axis=1)) > 1
 
 
 def sample_of(scene: Scene, cameras: int, edges: int, points: int) -> Sample:
@@ -116,14 +117,19 @@ def sample_of(scene: Scene, cameras: int, edges: int, points: int) -> Sample:
     candidates = {name: members[drawable[members]] for name, members in scene.classes.items()}
     classes = {name: thinned(of, max(int(share * len(of)), _FEWEST_SHOWN)) for name, of in candidates.items()}
     shown = thinned(np.flatnonzero(placed), cameras)
-    counts = {"cameras": (len(shown), graph.n_nodes), "edges": (sum(map(len, classes.values())), graph.n_edges)}
-    parts = [f"{part:,} of {whole:,} {noun}" for noun, (part, whole) in counts.items() if part < whole]
-    note = "thinned to " + " and ".join(parts) if parts else ""
-    return Sample(shown, classes, thinned(within(scene.points, scene.bounds), points), note)
+    counts = {"cameras": (len(shown), placed.sum()), "edges": (sum(map(len, classes.values())), drawable.sum())}
+    notes = [f"thinned to {part:,} of {whole:,} {noun}" for noun, (part, whole) in counts.items() if part < whole]
+    absent = {"without a place": (~placed).sum(), "far off": placed.sum() - len(within(scene.centers, scene.bounds))}
+    notes += [f"{count_of(count, 'camera')} {where}" for where, count in absent.items() if count]
+    return Sample(shown, classes, thinned(within(scene.points, scene.bounds), points), notes)
 
 
 def thinned(rows: Array, most: int) -> Array:
     return rows if len(rows) <= most else rows[np.sort(np.random.default_rng(0).choice(len(rows), most, False))]
+
+
+def size_of(graph: ViewGraph) -> str:
+    return f"{count_of(graph.n_nodes, 'camera')}, {count_of(graph.n_edges, 'edge')}"
 
 
 def class_label(name: str) -> str:
@@ -131,10 +137,12 @@ def class_label(name: str) -> str:
 
 
 def _by_truth(graph: ViewGraph) -> Scene:
-    stored = [graph.get(name) for name in ("edge_err_rot_deg", "edge_err_dir_deg")]
-    errors = edge_errors_deg(graph) if any(part is None for part in stored) else np.column_stack(stored)  # type: ignore[arg-type]
+    if "node_q_wc" not in graph:
+        graph = ViewGraph(graph.arrays | {"node_q_wc": np.full((graph.n_nodes, 4), np.nan)}, graph.meta)
+    stored = [graph[name] for name in ("edge_err_rot_deg", "edge_err_dir_deg") if name in graph]
+    errors = np.column_stack(stored) if len(stored) == 2 else edge_errors_deg(graph)
     points = graph.arrays.get("points_xyz", np.empty((0, 3)))
-    unit = "m" if "node_gravity_cam" in graph else "units of the reference"
+    unit = "m" if "node_gravity_cam" in graph else "reference units"
     return Scene(graph, graph.centers, graph.R_wc, points, edge_classes(graph), errors, unit)
 
 
@@ -142,8 +150,7 @@ def _by_solver(graph: ViewGraph, whole: bool) -> Scene:
     part = solved_part(graph, whole)
     known = edge_classes(graph)
     classes = part.classes if list(known) in ([], [UNLABELLED]) else known
-    unit = "units of the file" if "edge_t_meas" in graph else "arbitrary units"
-    return Scene(graph, part.centers, part.R_wc, np.empty((0, 3)), classes, part.residuals_deg, unit, part.note)
+    return Scene(graph, part.centers, part.R_wc, np.empty((0, 3)), classes, part.residuals_deg, part.unit, part.notes)
 
 
 def within(places: Array, box: Array) -> Array:

@@ -11,7 +11,7 @@ from vgb_core.arrays import Array
 from vgb_core.graph import DIRECTION_OUTLIER_DEG, ROTATION_OUTLIER_DEG
 from vgb_viz.drawing import add_legend, draw_scene, open_view, scene_dots
 from vgb_viz.galleries import graph_name
-from vgb_viz.scene import CLASS_COLOURS, SOUND, Scene, sample_of, scene_of, thinned
+from vgb_viz.scene import CLASS_COLOURS, SOUND, Scene, sample_of, scene_of, size_of, thinned
 from vgb_viz.style import GREY, INK, PALE, log_axis, new_figure, styled
 
 _CELLS = 240  # along a side of the matrix of pairs
@@ -24,12 +24,12 @@ def sheet(graph: ViewGraph | Scene, title: str | None = None) -> Figure:
     """Without true poses our solver places the cameras, and residuals stand in for errors."""
     scene = scene_of(graph)
     graph, sample = scene.graph, sample_of(scene, 5000, 6000, 5000)
-    figure = new_figure(12, 8, f"{title or graph_name(graph)}: {graph.n_nodes:,} cameras, {graph.n_edges:,} edges")
+    figure = new_figure(12, 8, f"{title or graph_name(graph)}: {size_of(graph)}")
     (above, oblique, pairs), (rotation, direction, baselines) = figure.subplots(2, 3, height_ratios=[1.25, 1])
     draw_scene(open_view(above, scene, perspective=False, shape=1), scene, sample)
-    note = "\n".join(filter(None, [*scene.placed_by.split("; "), *sample.note.replace(" and ", "\nand ").split("\n")]))
-    draw_scene(open_view(oblique, scene, perspective=True, shape=0.92, note=note), scene, sample)
-    above.set_title("From above" + ", thinned" * bool(sample.note))
+    notes = [*scene.placed_by, *sample.notes]
+    draw_scene(open_view(oblique, scene, perspective=True, shape=0.92, notes=notes), scene, sample)
+    above.set_title("From above" + ", thinned" * any(note.startswith("thinned") for note in notes))
     oblique.set_title("In perspective")
     _linked_pairs(pairs, scene)
     error = "residual" if scene.placed_by else "error"
@@ -49,8 +49,8 @@ def _linked_pairs(axes: Axes, scene: Scene) -> None:
         first, second = np.minimum(i, j), np.maximum(i, j)
         image[(first, second) if name in SOUND else (second, first)] = to_rgb(_solid(name))
     axes.imshow(image, extent=(-0.5, n - 0.5, n - 0.5, -0.5), interpolation="nearest")
-    axes.set_title(f"Linked pairs; {'wrong' if scene.has_truth else 'rejected'} ones below the diagonal")
-    axes.set(xlabel="camera" if cells == n else f"camera, about {n / cells:,.0f} a cell", ylabel="camera")
+    axes.set_title(f"Linked pairs; {'wrong' if scene.has_truth else 'rejected'} below the diagonal")
+    axes.set(xlabel="camera" if n < 1.5 * cells else f"camera, about {n / cells:,.0f} a cell", ylabel="camera")
     axes.spines[:].set_visible(True)
     axes.set_anchor("N")
     axes.grid(False)
@@ -88,18 +88,17 @@ def _short_baselines(axes: Axes, scene: Scene, what: str) -> None:
     axes.set_title("Directions against baselines")
     if not len(every := np.concatenate([np.empty((0, 2)), *pairs.values()])):
         return _not_measured(axes)
-    shown = 0
+    axes.set_title(axes.get_title() + ", thinned" * (len(every) > _SCATTERED))
     for name, rows in pairs.items():
         rows = thinned(rows, -(-_SCATTERED * len(rows) // len(every)))
         axes.plot(*rows.T, "o", color=_solid(name), markersize=2, markeredgewidth=0, alpha=0.6)
-        shown += len(rows)
-    groups = np.array_split(every[np.argsort(every[:, 0])], int(np.clip(len(every) // 30, 1, 24)))
-    axes.plot(*np.array([np.median(group, axis=0) for group in groups]).T, color=INK, label="median")
-    axes.legend(loc="upper right")
+    band = np.digitize(np.log(every[:, 0]), np.histogram_bin_edges(np.log(every[:, 0]), 15)[1:-1])
+    medians = [np.median(every[band == k], axis=0) for k in np.flatnonzero(np.bincount(band) >= 5)]
+    axes.plot(*np.reshape(medians, (-1, 2)).T, color=INK)
     for axis, values in zip((axes.xaxis, axes.yaxis), every.T, strict=True):
         log_axis(axis, values.min() / 1.5, values.max() * 1.5)
     unit = "baseline / depth of the scene" if "edge_median_depth" in graph else f"baseline, {scene.unit}"
-    axes.set(xlabel=unit + f" (thinned to {shown:,} edges)" * (shown < len(every)), ylabel=f"{what}, degrees")
+    axes.set(xlabel=unit, ylabel=f"{what}, degrees (line: median)")
     return None
 
 

@@ -105,6 +105,10 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
+def count_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def log_axis(axis: Axis, low: float, high: float, most_ticks: int = 7) -> None:
     """Logarithmic between these limits, with ticks such as 0.01, 0.1 and 1, and more where it is short."""
     name = "x" if isinstance(axis, XAxis) else "y"

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_hex
 
-from baselines.evaluation.benchmark.render import counted
 from vgb_core.arrays import Array
 from vgb_viz.comparison import ERROR_SCALE, TRUE_PLACE, Comparison
 from vgb_viz.drawing import ARCH_HEIGHT, AZIMUTH, ELEVATION, EYE_DISTANCE, grid_lines, outline
@@ -22,9 +21,10 @@ from vgb_viz.scene import (
     Scene,
     class_label,
     sample_of,
+    size_of,
     thinned,
 )
-from vgb_viz.style import number
+from vgb_viz.style import count_of
 
 _STEPS = 4000  # of a coordinate, in the scene's radius
 _FORWARD_STEPS = 30
@@ -59,14 +59,12 @@ class Packer:
         self._radius = np.linalg.norm(np.ptp(self._bounds, axis=0)) / 2
 
     def graph(self) -> str:
-        scene, graph = self.scene, self.scene.graph
-        grid, step = grid_lines(self._bounds)
+        scene = self.scene
+        grid, spacing = grid_lines(scene)
         places = outline(scene)
         extremes = places[np.unique((places @ _DIRECTIONS).argmax(axis=0))]
-        size = f"{graph.n_nodes:,} cameras, {graph.n_edges:,} edges"
-        notes = [size, scene.placed_by, self._sample.note, f"grid of {number(step)} {scene.unit}"]
         return _packed(
-            note=" · ".join(filter(None, notes)),
+            note=" · ".join([size_of(scene.graph), *scene.placed_by, *self._sample.notes, spacing]),
             label="cameras" if scene.placed_by else "truth",
             names=scene.camera_names(self._cameras),
             centers=self._places(scene.centers[self._cameras]),
@@ -81,7 +79,7 @@ class Packer:
         centers, forward, errors = comparison.centers, comparison.forward, comparison.errors[self._cameras]
         decades = np.log10(np.clip(errors, 1e-6, 1e6))
         return _packed(
-            note=f"{counted(missing, 'camera')} without an estimate" if (missing := np.isnan(errors).sum()) else "",
+            note=f"{count_of(missing, 'camera')} without an estimate" if (missing := np.isnan(errors).sum()) else "",
             quantity=comparison.quantity,
             centers=None if centers is None else self._places(centers[self._cameras]),
             forward=None if forward is None else _whole(forward[self._cameras] * _FORWARD_STEPS),
@@ -93,7 +91,7 @@ class Packer:
         """A detector's (m,) flags against the labels, which are 0, 1 or NaN."""
         wrong = {MISSED: ~flagged & (labels == 1), FALSE_ALARM: flagged & (labels == 0)}
         every = {name: np.flatnonzero(mask) for name, mask in wrong.items()}
-        drawable = np.isin(self.scene.graph.edges, self._cameras).all(axis=1)
+        drawable = np.logical_and(*np.isin(self.scene.graph.edges, self._cameras).T)
         shown = {name: thinned(edges[drawable[edges]], _MOST_MISTAKES) for name, edges in every.items()}
         note = "the mistakes are thinned" * any(len(shown[name]) < len(every[name]) for name in every)
         return _packed(note=note, edges=self._layers(shown, every))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from baselines.evaluation.benchmark.exhibits import MEAN_BESIDE, WORST_GRAPHS, hides_collapse
 from baselines.evaluation.benchmark.graphs import file_checksum
 from baselines.evaluation.benchmark.trial import Status
 from baselines.evaluation.tasks import TASKS, Table
@@ -48,8 +49,9 @@ class Pick:
 
     key: Key
     table: Table
-    place: int  # 0 for the worst
+    place: int  # 0 for the worst, and for the hidden collapse that follows the others
     value: float
+    mean: float | None  # the mean error, if it shows a collapse that the median hides
     family: str
     failure: str
     view: int | None = None
@@ -65,7 +67,8 @@ class Pick:
 
     @property
     def verdict(self) -> str:
-        return self.failure or f"{self.table.title} = {number(self.value)}"
+        hidden = "" if self.mean is None else f", but the mean is {number(self.mean)}"
+        return self.failure or f"{self.table.title} = {number(self.value)}{hidden}"
 
 
 def pick_worst(results: Results) -> list[Pick]:
@@ -76,7 +79,10 @@ def pick_worst(results: Results) -> list[Pick]:
                 for place, row in enumerate(rows.fillna({"family": "", "error": ""}).to_dict("records")):
                     failure = "" if row["status"] == Status.OK else f"{row['status'].replace('_', ' ')}: {row['error']}"
                     key = (task, str(method), split, row["graph_id"])
-                    picks.append(Pick(key, table, place, row[table.metric], row["family"], failure))
+                    mean = row[MEAN_BESIDE[table.metric]] if hides_collapse(table, row) else None
+                    picks.append(
+                        Pick(key, table, place % WORST_GRAPHS, row[table.metric], mean, row["family"], failure)
+                    )
     return picks
 
 
@@ -105,7 +111,7 @@ def telling_result(picks: list[Pick], results: Results, shelf: Shelf) -> Figure 
     misled = {(split, name): count / edges for split, name, count, edges in index.to_numpy() if count > 0}
 
     def interest(pick: Pick) -> tuple[Any, ...]:
-        collapsed = pick.value > (pick.table.collapsed_at or 0)
+        collapsed = (pick.mean or pick.value) > (pick.table.collapsed_at or 0)
         is_fold = collapsed and misled.get(pick.graph, 0) > 0.05
         return not is_fold, not collapsed, pick.key[0] != "pgo", ranks[*pick.key[:3], pick.table.metric], -pick.value
 

@@ -78,7 +78,7 @@ class Brush {
       if (spot) this.context.fillRect(...spot, 1.5, 1.5);
     }
     for (const layer of [...this.graph.edges, ...(this.result?.edges ?? [])].filter(({ name }) => this.isOn(name))) {
-      this.pen(layer.colour, layer.sound ? 0.5 : Math.max(0.25, Math.min(0.85, 8 / Math.sqrt(layer.first.length + 1))), 0.8);
+      this.pen(layer.colour, layer.sound ? 0.5 : Math.max(0.1, Math.min(0.85, 8 / Math.sqrt(layer.first.length + 1))), 0.8);
       layer.first.forEach((i, k) => {
         const from = centers[i], to = centers[i + layer.onwards[k]];
         if (from && to) this.line(from, to, layer.arched);

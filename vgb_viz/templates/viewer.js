@@ -42,7 +42,8 @@ function look(azimuth, elevation) {
     const values = seen.map((spot) => spot[axis]).sort((a, b) => a - b);
     return { middle: (values[0] + values.at(-1)) / 2, extent: Math.max(values.at(-1) - values[0], 0.1) };
   });
-  const zoom = 0.88 * Math.min(paneWidth() / x.extent, canvas.clientHeight / y.extent);
+  const share = shown.result?.errors && !shown.result.centers ? 0.78 : 0.88; // viewing directions stick out
+  const zoom = share * Math.min(paneWidth() / x.extent, canvas.clientHeight / y.extent);
   eye = { azimuth, elevation, zoom, x: -zoom * x.middle, y: -zoom * y.middle };
   repaint();
 }

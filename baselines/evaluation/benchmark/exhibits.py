@@ -17,12 +17,15 @@ from baselines.evaluation.benchmark.methods import FLOOR, Method, with_variant
 from baselines.evaluation.benchmark.samples import Sample
 from baselines.evaluation.benchmark.trial import Record, Status
 from baselines.evaluation.evidence import ESTIMATE, SCORE_COUNTS, THRESHOLDS
-from baselines.evaluation.tasks import TASKS
+from baselines.evaluation.tasks import TASKS, Table
 from vgb_core.io.atomic import atomic_path
 from vgb_core.io.npz import read_arrays, write_arrays
 
 ESTIMATES_FILE, SCORES_FILE = "estimates.parquet", "edge_scores.parquet"
 WORST_GRAPHS = 3  # of each method, split and table
+
+# A fold of less than half the cameras hides from the median, so the worst such graph is found by the mean.
+MEAN_BESIDE = {"rot_median_deg": "rot_mean_deg", "pos_median_percent": "pos_capped_mean_percent"}
 
 ESTIMATE_WIDTHS = {"q_wc": 4, "centers": 3, "flagged": 3}  # the file has each array flat
 
@@ -75,18 +78,27 @@ class WorstEstimates:
         _write_table(rows, _ESTIMATES, folder / ESTIMATES_FILE)
 
     def _worst(self, row: Method, records: Mapping[str, Record]) -> set[str]:
-        rankings = defaultdict(list)
+        rankings, hidden = defaultdict(list), defaultdict(list)
         for (checksum, record), table in product(records.items(), TASKS[row.task].tables):
             if record["status"] == Status.OK and not np.isnan(value := record[table.metric]):
                 for split in {sample.split for sample in self._samples[checksum]}:
                     rankings[table.metric, split].append((value if table.higher_is_better else -value, checksum))
-        return {checksum for ranking in rankings.values() for _, checksum in sorted(ranking)[:WORST_GRAPHS]}
+                    if hides_collapse(table, record):
+                        hidden[split].append((record[MEAN_BESIDE[table.metric]], checksum))
+        worst = {checksum for ranking in rankings.values() for _, checksum in sorted(ranking)[:WORST_GRAPHS]}
+        return worst | {max(ranking)[1] for ranking in hidden.values()}
 
     def _folder(self, row: Method) -> Path:
         return self._caches[row].folder / f"{with_variant(row.task, row.variant)}-worst"
 
     def _file(self, row: Method, checksum: str) -> Path:
         return self._folder(row) / f"{checksum}.npz"
+
+
+def hides_collapse(table: Table, record: Any) -> Any:
+    """Whether a graph, or each of a frame of them, has collapsed by its mean error but not by its median."""
+    mean = MEAN_BESIDE.get(table.metric)
+    return mean is not None and (record[table.metric] <= table.collapsed_at) & (record[mean] > table.collapsed_at)
 
 
 def write_scores(folder: Path, results: pd.DataFrame) -> None:

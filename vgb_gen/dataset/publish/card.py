@@ -97,8 +97,16 @@ def _card_text(folder: Path, repo_id: str | None) -> str:
         example=(example, *hub_configs([example])[example]) if example else None,
         arrays=markdown_table(),
         leaderboard=as_section(read_page(folder / "benchmarks" / "leaderboard.md")),
-        figures=sorted(folder.glob("figures/*.png")),
+        figures=_best_figures(folder / "figures"),
+        has_page=(folder / "figures" / "index.html").is_file(),
     )
+
+
+def _best_figures(folder: Path) -> list[Path]:
+    """One of each kind that tells most or, of figures with other names, the first few."""
+    kinds = (["families"], ["symmetric_cases"], ["solver_result"], ["sweep_*outliers", "sweep_*"])
+    found = ([path for name in names for path in sorted(folder.glob(f"{name}.png"))] for names in kinds)
+    return [paths[0] for paths in found if paths] or sorted(folder.glob("*.png"))[: len(kinds)]
 
 
 def _configs(folder: Path) -> list[dict[str, Any]]:

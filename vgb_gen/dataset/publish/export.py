@@ -39,7 +39,8 @@ from vgb_gen.dataset.shards import Member, Shard, ensure_shard, plan_shards
 from vgb_gen.dataset.stats import graph_table, write_tables
 
 _RECORD_FILE = f"{STATE_DIR}/export.json"  # the files that exports have put here, and so the only ones that one removes
-_LARGE_FILES = "".join(f"*.{end} filter=lfs diff=lfs merge=lfs -text\n" for end in ("npz", "g2o", "parquet", "png"))
+_LARGE_SUFFIXES = ("npz", "g2o", "parquet", "png", "pdf", "html")
+_LARGE_FILES = "".join(f"*.{suffix} filter=lfs diff=lfs merge=lfs -text\n" for suffix in _LARGE_SUFFIXES)
 _SECONDS_PER_GRAPH = 0.02
 
 

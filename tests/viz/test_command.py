@@ -1,0 +1,122 @@
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.transform import Rotation
+
+from baselines.evaluation.benchmark.runner import run_benchmark
+from vgb_cli.app import main
+from vgb_core import ViewGraph, read_index, write_graph
+from vgb_gen.dataset.publish.export import export_dataset
+from vgb_viz import folder_report, read_results
+from vgb_viz.shelf import Shelf
+from vgb_viz.worst import Views, add_views, pick_worst
+
+
+def visualize(*arguments):
+    return main(["visualize", *map(str, arguments)])
+
+
+def stems(folder):
+    return {path.stem for path in folder.glob("*.png")}
+
+
+def test_a_folder_gets_all_figures_and_its_card_and_export_the_best(folder, tmp_path):
+    by_split = {f"{kind}_bench_{split}" for kind in ("gallery", "leaderboard") for split in ("outliers", "symmetry")}
+    best = ["families", "symmetric_cases", "solver_result", "sweep_bench_outliers"]
+    assert stems(folder / "figures") == {*by_split, *best, "sheet", "composition", "precision_recall"}
+    export_dataset(folder, tmp_path, workers=1)
+    for home in (folder, tmp_path):
+        assert re.findall(r"\(figures/(\w+)\.png\)", (home / "README.md").read_text("utf-8")) == best
+    assert stems(tmp_path / "figures") == stems(folder / "figures") and (tmp_path / "figures/index.html").is_file()
+
+
+def test_plain_graphs_get_what_they_can_have_and_other_files_are_safe(graph, tmp_path, capsys):
+    write_graph(graph, tmp_path / "my graphs" / "good.npz")
+    data = tmp_path / "my graphs"
+    (data / "cut.npz").write_bytes((data / "good.npz").read_bytes()[:500])
+    (data / "figures").mkdir()
+    (data / "figures" / "index.html").write_text("mine")
+    assert visualize("--data", data, "--out", data / "figures") == 2
+    assert "index.html was not written by `vgb visualize`" in capsys.readouterr().err
+    assert visualize("--data", data) == 1
+    printed = capsys.readouterr()
+    assert printed.out == f"{data / 'figures' / 'vgb' / 'index.html'}\n" and "cut.npz: cut short" in printed.err
+    assert stems(data / "figures" / "vgb") == {"sheet", "composition", "gallery_split-1"}
+    assert (data / "figures" / "index.html").read_text() == "mine"
+
+
+def test_a_pose_graph_is_drawn_here_and_again_with_pdf(graph, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_graph(graph, "loop.g2o")
+    assert visualize("loop.g2o") == visualize("loop.g2o", "--pdf") == 0
+    assert {path.name for path in (tmp_path / "loop-figures").iterdir()} == {"sheet.png", "sheet.pdf", "index.html"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "either a graph's file or --data"),
+        (["bare.npz", "--splits", "a"], "--splits goes with --data only"),
+        (["--data", "{}", "--solve"], "--solve goes with a file only"),
+        (["absent.npz"], "absent.npz"),
+        (["bare.npz"], "has no edge"),
+        (["{}", "--splits", "bench_noise"], "unknown split"),
+        (["--data", "{}", "--results", "."], "holds no results of `vgb benchmark`"),
+        (["--data", "{}", "--results", "cut"], "estimates.parquet cannot be read"),
+        (["--data", "{}", "--training", "."], "metrics.csv"),
+        (["--data", "{}", "--out", "bare.npz"], "cannot write to"),
+    ],
+)
+def test_wrong_calls_are_refused_before_anything_is_written(folder, graph, arguments, message, tmp_path, capsys):
+    write_graph(ViewGraph({n: graph[n][:0] for n in ("edge_i", "edge_j", "edge_q_meas")}), tmp_path / "bare.npz")
+    shutil.copytree(folder / "benchmarks", tmp_path / "cut", ignore=shutil.ignore_patterns(".*"))
+    (tmp_path / "cut" / "estimates.parquet").write_bytes(b"PAR1")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path)
+        assert visualize(*(argument.format(folder) for argument in arguments)) == 2
+    assert message in capsys.readouterr().err
+    assert {path.name for path in tmp_path.iterdir()} == {"bare.npz", "cut"}
+
+
+def test_a_full_page_keeps_the_very_worst_graphs(folder):
+    results, shelf = read_results(folder), Shelf(folder, None)
+    whole, part, picks = Views(), Views(), pick_worst(results)
+    add_views(whole, pick_worst(results), results, shelf, folder_report.PAGE_BYTES)
+    add_views(part, picks, results, shelf, int(0.8 * whole.size))
+    assert part.size < 0.9 * whole.size
+    lost = [pick.place for pick in picks if pick.view is None]
+    assert lost and min(lost) >= max(pick.place for pick in picks if pick.view is not None)
+
+
+def test_the_worst_estimates_outlast_runs_and_never_meet_another_file(folder, graph, tmp_path):
+    data = shutil.copytree(folder, tmp_path / "data", ignore=shutil.ignore_patterns("benchmarks", "figures"))
+    options = {"splits": ["bench_outliers"], "tasks": ["rotation"], "methods": ["chordal_l2"], "workers": 1}
+    run_benchmark(data, limit=4, **options)
+    worst = run_benchmark(data, **options).results.nlargest(3, "rot_median_deg")["graph_id"]
+    assert sorted(pd.read_parquet(data / "benchmarks" / "estimates.parquet")["graph_id"]) == sorted(worst)
+    assert len(list((data / "benchmarks").rglob("*.npz"))) == 3
+
+    write_graph(graph, data / read_index(data).set_index("graph_id").loc[worst.iloc[0], "npz_path"])
+    results, views = read_results(data), Views()
+    add_views(views, pick_worst(results), results, Shelf(data, None), folder_report.PAGE_BYTES)
+    assert [view["result"] is None for view in views.views] == [True, False, False]
+
+
+def test_a_fold_that_hides_from_the_median_is_among_the_worst(graph, tmp_path):
+    rng, half_turn = np.random.default_rng(0), np.diag([-1.0, -1.0, 1.0])
+    (tmp_path / "mine/rotation/graphs").mkdir(parents=True)
+    for k in range(5):
+        write_graph(ViewGraph(graph.arrays, {"copy": k}), tmp_path / "graphs" / f"g{k}.npz")
+        R_wc = Rotation.from_rotvec(rng.normal(size=(graph.n_nodes, 3)) * 1e-3 * 2**k).as_matrix() @ graph.R_wc
+        R_wc[: 15 * (k == 0)] @= half_turn
+        np.save(tmp_path / f"mine/rotation/graphs/g{k}.npy", R_wc)
+    run_benchmark(tmp_path / "graphs", methods=["floor"], predictions=[tmp_path / "mine"], workers=1)
+    results, views = read_results(tmp_path / "graphs"), Views()
+    picks = pick_worst(results)
+    assert [pick.key[3] for pick in picks] == ["g4", "g3", "g2", "g0"]
+    assert picks[3].mean == pytest.approx(180 * 15 / graph.n_nodes, rel=0.01)
+    add_views(views, picks, results, Shelf(tmp_path / "graphs", None), folder_report.PAGE_BYTES)
+    assert views.views[picks[3].view]["result"] is not None
