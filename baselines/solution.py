@@ -53,7 +53,7 @@ def solved_graph(graph: ViewGraph, solution: Solution) -> ViewGraph:
     poses = solution.poses
     assert poses.component is not None and poses.determined is not None
     q_old = graph.arrays.get("node_q_est", np.full((graph.n_nodes, 4), np.nan))
-    known = np.isfinite(q_old).all(axis=1)
+    known = np.isfinite(q_old.sum(axis=1))
     fixed = np.isin(graph.ids, graph.meta.get("fixed_ids", ()))
     order = np.lexsort([~poses.determined, ~fixed, ~known])
     anchor = order[np.unique(poses.component[order], return_index=True)[1]][poses.component]

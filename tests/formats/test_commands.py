@@ -170,3 +170,14 @@ def test_a_damaged_trajectory_is_refused_or_gives_unit_rotations(world, g2o_text
         assert "poses.tum: " in str(error)
     else:
         assert np.allclose(lengths[~np.isnan(lengths)], 1)
+
+
+def test_the_manual_runs(code_blocks, g2o, vgb, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    vgb("convert", g2o, "truth.tum")
+    for command in "".join(code_blocks("docs/own-graphs.md", "sh")).splitlines():
+        vgb(*command.split()[1:])
+    exec("".join(code_blocks("docs/own-graphs.md")), {})
+    assert (
+        read_graph("real/train/graph.npz").is_outlier.sum() == (read_graph("solved.npz")["edge_score"] > 0.5).sum() == 2
+    )

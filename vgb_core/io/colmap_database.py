@@ -93,8 +93,8 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(f"{path.as_uri()}?{'mode=ro' if pending else 'immutable=1'}", uri=True)) as opened:
             opened.text_factory = lambda name: name.decode(errors="replace")
             yield opened
-    except sqlite3.Error as error:
-        if error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")):
+    except (sqlite3.Error, UnicodeDecodeError) as error:  # its message may quote damaged text
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")):
             raise OSError(str(error)) from error
         raise InputError(f"it is not a COLMAP database, or a damaged one (SQLite: {error})") from error
 

@@ -32,7 +32,8 @@ class Pair(NamedTuple):
 
 def make_camera(camera_id: int, model: int, width: int, height: int, params: bytes, has_prior: int) -> Any:
     try:
-        camera = pycolmap.Camera(camera_id=camera_id, model=pycolmap.CameraModelId(model), width=width, height=height)
+        camera = pycolmap.Camera(camera_id=camera_id, model=pycolmap.CameraModelId(model))
+        camera.width, camera.height = width, height
         camera.params, camera.has_prior_focal_length = np.frombuffer(params), bool(has_prior)
         valid = camera.verify_params() and np.isfinite(camera.params).all() and camera.mean_focal_length() > 0
     except (TypeError, ValueError, RuntimeError):

@@ -13,7 +13,7 @@ from vgb_core.geometry.se3 import invert_poses
 from vgb_core.graph import ViewGraph
 from vgb_core.io.atomic import atomic_folder
 from vgb_core.io.poses import NamedPoses, estimated_poses, world_to_camera
-from vgb_core.io.text import decoded_lines, split_lines
+from vgb_core.io.text import LARGEST_NUMBER, decoded_lines, split_lines
 
 MODEL_FILES = [
     f"{part}.{kind}" for part in ("images", "cameras", "points3D", "rigs", "frames") for kind in ("bin", "txt")
@@ -80,8 +80,10 @@ def read_images_binary(path: Path) -> NamedPoses:
                 start = end + 9 + _KEYPOINT_BYTES * _COUNT.unpack_from(content, end + 1)[0]
             if start != len(content) or not ids:
                 raise ValueError(f"{len(ids)} images take {start} of its {len(content)} bytes")
+            if not (np.abs(poses) < LARGEST_NUMBER).all():
+                raise ValueError("a pose is not finite")
     except (struct.error, ValueError, OverflowError) as error:
-        raise InputError(f"it is cut short, empty or not the images.bin of a COLMAP model ({error})") from error
+        raise InputError(f"it is damaged, empty or not the images.bin of a COLMAP model ({error})") from error
     return _poses(np.array(ids), np.array(poses), names)
 
 

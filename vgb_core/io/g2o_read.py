@@ -9,7 +9,6 @@ from vgb_core.arrays import Array
 from vgb_core.errors import InputError
 from vgb_core.geometry.se3 import invert_poses
 from vgb_core.geometry.so3 import normalize_quats
-from vgb_core.geometry.vectors import norm
 from vgb_core.graph import ViewGraph
 from vgb_core.io.g2o_records import (
     EDGE,
@@ -22,7 +21,7 @@ from vgb_core.io.g2o_records import (
     parse_records,
     why_no_edges,
 )
-from vgb_core.io.g2o_write import PLANAR_AXES, Dialect, information_factors
+from vgb_core.io.g2o_write import PLANAR_BLOCK, Dialect, information_factors
 from vgb_core.io.poses import NamedPoses, unit_vectors
 from vgb_core.io.text import read_lines
 
@@ -75,7 +74,7 @@ def _vertices(contents: Contents, planar: bool) -> NamedPoses:
     ids, first = np.unique(records.ids[:, 0], return_index=True)
     with np.errstate(divide="ignore", invalid="ignore"):  # a zero quaternion becomes NaN: no estimate
         q_cw, centers = _poses(records, planar)
-    centers = np.where(np.isfinite(norm(q_cw.T))[:, None], centers, np.nan)
+    centers = np.where(np.isfinite(q_cw[:, 3:]), centers, np.nan)
     return NamedPoses(q_cw[first] * [-1, -1, -1, 1], centers[first], ids=ids)
 
 
@@ -96,7 +95,7 @@ def _information(entries: Array, planar: bool, dialect: Dialect) -> Array:
     if not planar:
         return stated if dialect == "gtsam" else stated / information_factors(dialect)
     information = np.zeros((len(entries), 6, 6))
-    information[:, *np.ix_(PLANAR_AXES, PLANAR_AXES)] = stated
+    information[PLANAR_BLOCK] = stated
     information[:, 2, 2] = (stated[:, 0, 0] + stated[:, 1, 1]) / 2
     information[:, 3, 3] = information[:, 4, 4] = stated[:, 2, 2]
     return information

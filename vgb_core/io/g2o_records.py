@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from vgb_core.arrays import Array
 from vgb_core.errors import InputError
-from vgb_core.io.text import Lines, check_edge_count, shown
+from vgb_core.io.text import Lines, shown
 
 VERTEX, EDGE, PLANAR_VERTEX, PLANAR_EDGE = "VERTEX_SE3:QUAT", "EDGE_SE3:QUAT", "VERTEX_SE2", "EDGE_SE2"
 FIX = "FIX"
@@ -45,7 +45,6 @@ def parse_records(blocks: Iterable[Lines]) -> Contents:
     parts: dict[str, list[Records]] = {}
     fixed: list[int] = []
     skipped: Counter[str] = Counter()
-    edges = 0
     for block in blocks:
         tags = pc.ascii_upper(block.column(0)).view(pa.binary()).dictionary_encode()
         if len(tags.dictionary) > _MOST_KINDS:
@@ -54,7 +53,6 @@ def parse_records(blocks: Iterable[Lines]) -> Contents:
             tag, lines = word.decode(errors="replace"), block.where(np.from_dlpack(tags.indices) == code)
             if tag in _SHAPES:
                 earlier = parts.setdefault(tag, [])
-                check_edge_count(edges := edges + len(lines) * (tag in (EDGE, PLANAR_EDGE)))
                 earlier.append(_parse(tag, lines, earlier[0] if earlier else None))
             elif tag == FIX:
                 for k in range(1, lines.counts.max()):

@@ -21,7 +21,7 @@ from vgb_core.io.text import join_lines, number_text
 
 Dialect = Literal["gtsam", "g2o"]
 
-PLANAR_AXES = (0, 1, 5)  # x, y and the turn about z, among the six
+PLANAR_BLOCK = np.s_[:, [[0], [1], [5]], [0, 1, 5]]  # of information matrices: x, y and the turn about z
 
 # GTSAM and SE-Sync weigh the angle of a rotation error. g2o itself weighs half of it.
 _ANGLE_FACTOR = {"gtsam": 1.0, "g2o": 2.0}
@@ -85,7 +85,7 @@ def _information(graph: ViewGraph, rows: slice, factors: Array) -> list[pa.Array
     """The upper triangle of the matrix, translation first."""
     if graph.meta.get("planar"):  # both dialects weigh the angle
         stated = graph["edge_info"][rows] if "edge_info" in graph else np.eye(6)[None]
-        return _triangle(stated[:, *np.ix_(PLANAR_AXES, PLANAR_AXES)], np.ones((3, 3)))
+        return _triangle(stated[PLANAR_BLOCK], np.ones((3, 3)))
     if "edge_info" in graph:
         return _triangle(graph["edge_info"][rows], factors)
     trans, rot = (

@@ -11,7 +11,7 @@ from vgb_core.geometry.quaternions import rotate
 from vgb_core.geometry.so3 import matrix_to_quat, quat_to_matrix
 from vgb_core.graph import ViewGraph
 from vgb_core.io.poses import NamedPoses, unit_vectors, world_to_camera
-from vgb_core.io.text import Lines, check_edge_count, decoded_lines, read_lines, split_lines
+from vgb_core.io.text import Lines, decoded_lines, read_lines, split_lines
 
 EDGES_FILE, NAMES_FILE, CAMERAS_FILE, REFERENCE_FILE = FILES = "EGs.txt", "list.txt", "cc.txt", "gt_bundle.out"
 EDGE_WORDS = 14
@@ -22,10 +22,7 @@ _ROTATION_TOLERANCE = 0.05
 
 def read_edges(path: Path) -> tuple[ViewGraph, Array]:
     """The graph, with the names and the choice of cameras from the files beside it, and each edge's line."""
-    blocks = []
-    for lines in read_lines(path):
-        blocks.append(_parse_edges(lines))
-        check_edge_count(sum(len(block[0]) for block in blocks))
+    blocks = list(map(_parse_edges, read_lines(path)))
     if not blocks:
         raise InputError("it has no edges")
     numbers, ends, q_ij, tdir = map(np.concatenate, zip(*blocks, strict=True))

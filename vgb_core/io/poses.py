@@ -35,7 +35,7 @@ def world_to_camera(q_wc: Array, t_wc: Array) -> NamedPoses:
 def estimated_poses(graph: ViewGraph) -> NamedPoses:
     """The graph's estimate of every camera, with zeros for the centres of a graph of rotations."""
     if "node_q_est" not in graph or np.isnan(graph["node_q_est"]).any():
-        raise InputError("this format holds only poses, and not every camera of the graph has one; use `vgb solve`")
+        raise InputError("a trajectory or a COLMAP model needs every camera's pose; use `vgb solve`, or .npz or .g2o")
     centers = graph.arrays.get("node_center_est", np.zeros((graph.n_nodes, 3)))
     return NamedPoses(graph["node_q_est"], centers, graph.ids, graph.get("node_name"))
 

@@ -1,7 +1,7 @@
 """Reference poses from another file, as a graph's truth and labels."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -100,7 +100,7 @@ def _rows(graph: ViewGraph, reference: NamedPoses, notes: list[str]) -> Array:
     return _match(graph.ids.tolist(), ids.tolist())
 
 
-def _match(cameras: list[object], poses: list[object]) -> Array:
+def _match(cameras: Sequence[object], poses: Sequence[object]) -> Array:
     """A key that occurs twice on either side matches nothing."""
     counts = Counter(cameras) + Counter(poses)
     row_of = {key: row for row, key in enumerate(cameras) if counts[key] == 2}

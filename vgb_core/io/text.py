@@ -15,12 +15,14 @@ import pyarrow.compute as pc
 from vgb_core.arrays import Array
 from vgb_core.errors import InputError
 from vgb_core.graph import MAX_EDGES
+from vgb_core.memory import memory_bytes
 from vgb_core.progress import track
 
 MAX_BYTES = 8 * 2**30
-LARGEST_NUMBER = 1e50  # the solvers multiply several
+LARGEST_NUMBER = 1e36  # the solvers multiply several, and some arrays have 32 bits
 
 _BLOCK_BYTES = 2**22
+_BYTES_A_LINE = 1000  # of memory, at the peak of reading an edge
 _LONGEST_LINE = 2**26  # the keypoints of one image in a COLMAP model
 _QUIET_BLOCKS = 100  # these take too little time for a progress bar
 _POWERS_OF_TEN = np.array([float(10**k) for k in range(23)])  # those that a float holds exactly
@@ -56,7 +58,7 @@ class Lines:
     def error(self, row: int, cause: str) -> InputError:
         return InputError(f"line {self.numbers[row]}: {cause}")
 
-    def refuse(self, wrong: Array, cause: str) -> None:
+    def refuse(self, wrong: Array | np.bool_, cause: str) -> None:
         if wrong.any():
             raise self.error(int(wrong.argmax()), cause)
 
@@ -117,11 +119,20 @@ def _first_unreadable(words: pa.StringArray, kind: pa.DataType) -> int:
 
 def read_lines(path: Path) -> Iterator[Lines]:
     """The file in blocks, none of them empty."""
+    _check_line_count(path)
     number = 1
     for block in read_blocks(path):
         lines, number = split_lines(block, number)
         if len(lines):
             yield lines
+
+
+def _check_line_count(path: Path) -> None:
+    """Counting is forty times faster than reading, so a file that is too long is refused at once."""
+    most, count = min(MAX_EDGES, memory_bytes() // _BYTES_A_LINE), 0
+    for block in read_blocks(path, quiet=True) if path.stat().st_size > most else ():
+        if (count := count + np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) > most:
+            raise InputError(f"it has more than {most:,} lines, the limit{' in this memory' * (most < MAX_EDGES)}")
 
 
 def split_lines(block: bytes, first_number: int = 1) -> tuple[Lines, int]:
@@ -132,20 +143,21 @@ def split_lines(block: bytes, first_number: int = 1) -> tuple[Lines, int]:
         block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if b"#" in block:
         block = re.sub(b"#.*", b"", block)
-    whole = pa.Array.from_buffers(pa.string(), 1, [None, pa.py_buffer(np.int32([0, len(block)])), pa.py_buffer(block)])
+    ends = np.array([0, len(block)], np.int32)
+    whole = pa.Array.from_buffers(pa.string(), 1, [None, pa.py_buffer(ends), pa.py_buffer(block)])
     texts = pc.ascii_trim_whitespace(pc.split_pattern(whole, "\n").values)
     lengths = pc.binary_length(texts)
     words = pc.ascii_split_whitespace(texts.filter(lengths.cast(pa.bool_())))
     return Lines(first_number + np.flatnonzero(np.from_dlpack(lengths)), words), first_number + len(texts) - 1
 
 
-def read_blocks(path: Path) -> Iterator[bytes]:
+def read_blocks(path: Path, *, quiet: bool = False) -> Iterator[bytes]:
     """The bytes of a text file, in pieces that end where a line does."""
     if (size := path.stat().st_size) > MAX_BYTES:
         raise InputError(f"it has {size / 2**30:.1f} GiB, above the limit of {MAX_BYTES >> 30} GiB for a text file")
     steps = range(-(-size // _BLOCK_BYTES))
     with path.open("rb") as stream:
-        for _ in track(steps, f"reading {path.name}", len(steps)) if len(steps) > _QUIET_BLOCKS else steps:
+        for _ in steps if quiet or len(steps) <= _QUIET_BLOCKS else track(steps, f"reading {path.name}", len(steps)):
             block = stream.read(_BLOCK_BYTES)
             if block.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
                 raise InputError("it is UTF-16 text; save it as UTF-8")
@@ -167,12 +179,8 @@ def decoded_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def first_words(path: Path) -> list[str]:
-    return next((lines.line(0) for lines in read_lines(path)), [])
-
-
-def check_edge_count(count: int) -> None:
-    if count > MAX_EDGES:
-        raise InputError(f"it has more than {MAX_EDGES:,} edges, which is the limit")
+    blocks = (split_lines(block)[0] for block in read_blocks(path, quiet=True))
+    return next((lines.line(0) for lines in blocks if len(lines)), [])
 
 
 def number_text(values: Array, digits: int | None = None) -> pa.Array:
