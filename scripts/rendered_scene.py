@@ -85,8 +85,8 @@ class Room:
             turn, top = self._rng.uniform(-0.5, 0.5), self._rng.uniform(-1.8, -0.6)
             across = self._rng.uniform(1.2, 1.8) * np.array([np.cos(turn), 0, np.sin(turn)])
             self.boards.append(Board(np.array([x, top, z]), across, np.array([0, 1.8 - top, 0])))
-        self.centers = np.outer(np.arange(n_views) - n_views // 2, [step, 0.0, 0.0])
-        self.centers += self._rng.normal(0, 0.2 * step, (n_views, 3))
+        row = np.outer(np.arange(n_views) - n_views // 2, [step, 0, 0])
+        self.centers = row + self._rng.normal(0, 0.2 * step, (n_views, 3))
         self.R_wc = Rotation.from_rotvec(self._rng.normal(0, [0.04, 0.08, 0.04], (n_views, 3))).as_matrix()
 
     def cast(self, view: int, rays: Array) -> tuple[Array, Array, Array]:

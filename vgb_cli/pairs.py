@@ -42,11 +42,12 @@ def pairs(
     fresh
         Use no result of an earlier run.
     workers
-        Processes to run at once. By default one for each core.
+        Processes to run at once. By default one for each core, as far as the memory goes.
     """
     from baselines.evaluation.benchmark import render
     from baselines.registration.benchmark import LANDMARKS_FILE, PAGE_FILE, run_pairs
     from vgb_core.io.atomic import write_text
+    from vgb_core.io.images import photograph_workers
     from vgb_core.progress import track
     from vgb_gen.pairs.landmarks import landmark_table
     from vgb_gen.pairs.scenes import find_scenes
@@ -54,6 +55,7 @@ def pairs(
 
     folders, passed_over = find_scenes(data, scenes or (), include_excluded)
     listed = cache(lambda: [_scene(folder) for folder in track(folders, "making landmarks", len(folders))])
+    workers = photograph_workers() if workers is None else workers
     report = run_pairs(listed, data, out, methods or (), time_limit=time_limit, fresh=fresh, workers=workers)
     usable = [scene.pair for scene in listed() if scene.pair]
     write_text(report.folder / LANDMARKS_FILE, render.csv(landmark_table(usable)))

@@ -11,24 +11,25 @@ from vgb_core.io.images import cv2
 
 _MAX_PLANES = 6
 _WINDOW = (15, 15)
-_POOLING = (15, 15)
 _FLAT = 4.0  # a variance of grey levels, below which a window is noise
-_DISTANCE_COST = 1.0  # in units of correlation, for an image's width between a pixel and a plane's nearest match
+_CHANCE = 0.2  # a correlation that says nothing; at twice this, the flow counts in full
 
 
 def dense(fixed: Array, moving: Array) -> Warp:
     """DIS optical flow (Kroeger et al. 2016) after each of the scene's main homographies.
 
-    Each pixel takes the flow under which its surroundings agree best. Where they are blank, that is the flow of the
-    plane whose SIFT matches are nearest.
+    Each pixel takes the flow under which its surroundings agree best. Where none agrees, as on a blank wall, it stays
+    on the plane whose SIFT matches are nearest.
     """
     (fixed, to_fixed), (moving, to_moving) = working_image(fixed), working_image(moving)
     grid = pixel_grid(*fixed.shape[::-1])
     best, best_score = grid.copy(), np.full(fixed.shape, -np.inf)
     for matrix, matches in islice(planes(fixed, moving), _MAX_PLANES):
-        places = transform(matrix, grid + _flow(fixed, moving, matrix))
-        score = _agreement(fixed, moving, places) - _DISTANCE_COST * _distance(fixed.shape, matches)
-        np.copyto(best, places, where=(score > best_score)[..., None])
+        flow = _flow(fixed, moving, matrix)
+        agreement = np.maximum(_agreement(fixed, moving, transform(matrix, grid + flow)), _CHANCE)
+        trust = np.minimum(agreement / _CHANCE - 1, 1)[..., None]
+        score = agreement - _distance(fixed.shape, matches)
+        np.copyto(best, transform(matrix, grid + trust * flow), where=(score > best_score)[..., None])
         best_score = np.maximum(score, best_score)
     flow, from_moving = best - grid, np.linalg.inv(to_moving)
     return lambda xy: transform(from_moving, displace(flow, transform(to_fixed, xy)))
@@ -47,7 +48,7 @@ def _agreement(fixed: Array, moving: Array, places: Array) -> Array:
     b = cv2.remap(moving, places.astype(np.float32), None, cv2.INTER_LINEAR).astype(np.float32)
     mean_a, mean_b, aa, bb, ab = (cv2.blur(values, _WINDOW) for values in (a, b, a * a, b * b, a * b))
     correlation = (ab - mean_a * mean_b) / np.sqrt((aa - mean_a**2 + _FLAT) * (bb - mean_b**2 + _FLAT))
-    return cv2.blur(correlation, _POOLING)
+    return cv2.blur(correlation, _WINDOW)
 
 
 def _distance(shape: tuple[int, ...], points: Array) -> Array:

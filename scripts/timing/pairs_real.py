@@ -35,8 +35,9 @@ def run() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scene = _repaired(Path(os.environ["VGB_REAL_DATA"]) / "eth3d/pipes", Path(folder) / "pipes")
         graph, views = scene_graph(scene), read_views(scene)
-        print_header("cameras", "edges", "median rotation error", "median direction error")
-        print_row(graph.n_nodes, graph.n_edges, *(np.nanmedian(graph[f"edge_{k}_err_deg"]) for k in ("rot", "dir")))
+        errors = [float(np.nanmedian(graph[name])) for name in ("edge_err_rot_deg", "edge_err_dir_deg")]
+        print_header("cameras", "edges", "median rotation error", "median direction error", "outliers")
+        print_row(graph.n_nodes, graph.n_edges, *errors, graph.is_outlier.sum())
         rows = [row for i, j in _partners(graph) for row in _measure(views[i], views[j])]
     print_header("method", "pairs", "median px from the line", "mean", "% within 2 px", "% of corners within 3 px")
     for method in METHODS:

@@ -2,21 +2,20 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
 
 from vgb_core import InputError, ViewGraph, read_graph
+from vgb_core.io.colmap_geometry import quiet
+from vgb_core.io.images import photograph_workers
 from vgb_core.jobs import core_count
 from vgb_core.progress import track
-from vgb_gen.pairs.scenes import IMAGES
-from vgb_gen.pairs.views import View, calibration_folder, pycolmap, read_views
+from vgb_gen.pairs.scenes import IMAGES, calibration_folder
+from vgb_gen.pairs.views import View, pycolmap, read_views
 
 MAX_IMAGES = 300  # every pair is matched
 FEATURE_SIDE = 1600  # pixels
 
-_MAX_EXTRACTORS = 8  # each takes about a gigabyte
 _BLOCK = 10  # images whose pairs are one step of the progress bar
 
 
@@ -28,22 +27,13 @@ def scene_graph(scene: Path) -> ViewGraph:
             raise InputError(f"it has {len(views)} images, above the limit of {MAX_IMAGES}")
         for view in track(views, "checking images", len(views)):
             view.check_image()
-        with tempfile.TemporaryDirectory(prefix="vgb-") as scratch, _quiet():
+        with tempfile.TemporaryDirectory(prefix="vgb-") as scratch, quiet():
             database = Path(scratch) / f"{scene.resolve().name}.db"
             _extract_features(database, views)
             _match(database, [view.name for view in views])
             return read_graph(database, reference=calibration_folder(scene))
     except InputError as error:
         raise InputError(f"{scene}: {error}") from error
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    level, pycolmap.logging.minloglevel = pycolmap.logging.minloglevel, int(pycolmap.logging.ERROR)
-    try:
-        yield
-    finally:
-        pycolmap.logging.minloglevel = level
 
 
 def _extract_features(database: Path, views: list[View]) -> None:
@@ -55,7 +45,7 @@ def _extract_features(database: Path, views: list[View]) -> None:
     for view in track(views, "importing images", len(views)):  # one by one, which fixes their numbers
         reader = {"existing_camera_id": camera_ids[view.camera.camera_id]}
         pycolmap.import_images(database, images, image_names=[view.name], options=reader)
-    threads = min(core_count(), _MAX_EXTRACTORS)
+    threads = photograph_workers()
     options = {"max_image_size": FEATURE_SIDE, "num_threads": threads}
     starts = range(0, len(views), threads)
     for start in track(starts, "finding features", len(starts)):

@@ -10,6 +10,7 @@ import pandas as pd
 from vgb_core.arrays import Array
 from vgb_core.errors import InputError
 from vgb_core.pairs import Pair
+from vgb_gen.pairs.scenes import check_depth_folder
 from vgb_gen.pairs.views import View, choose_pair, read_views
 
 GRID = 16
@@ -23,6 +24,7 @@ _RAY_TOLERANCE = 1e-4
 
 def make_pair(scene: Path) -> Pair:
     """The scene's pair by the benchmark's rule, with its landmarks."""
+    check_depth_folder(scene)
     fixed, moving = choose_pair(read_views(scene))
     fixed.check_image()
     moving.check_image()

@@ -1,4 +1,4 @@
-"""Finding the scenes in a folder, and what each is for."""
+"""Finding the scenes in a folder, and their parts."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +8,7 @@ from vgb_core.errors import InputError, unknown_name
 CALIBRATIONS = ("dslr_calibration_jpg", "dslr_calibration_undistorted")  # the first that exists counts
 IMAGES = "images"
 DEPTH = "ground_truth_depth"
+DISTORTED, UNDISTORTED = "dslr_images", "dslr_images_undistorted"  # in the folders of images and of depth
 
 TEST, TUNING, EXCLUDED, OTHER = GROUPS = ("test", "tuning", "excluded", "other")
 SCENES = {
@@ -60,6 +61,27 @@ def find_scenes(data: Path, names: Sequence[str] = (), include_excluded: bool = 
     if len(excluded) == len(found):
         raise InputError(f"the benchmark excludes all scenes of {data} ({', '.join(excluded)}); add --include-excluded")
     return [folder for folder in found if folder.name not in excluded], excluded
+
+
+def calibration_folder(scene: Path) -> Path:
+    for name in CALIBRATIONS:
+        if (scene / name).is_dir():
+            return scene / name
+    raise InputError(f"there is no calibration folder {CALIBRATIONS[0]}; unpack {scene.name}_dslr_jpg.7z")
+
+
+def check_depth_folder(scene: Path) -> None:
+    """ETH3D's archives of images and of depth come apart, and only some fit together."""
+    if not (scene / DEPTH).is_dir():
+        raise InputError(f"there is no depth folder {DEPTH}; unpack {scene.name}_dslr_depth.7z too")
+    images, depth = (
+        {kind for kind in (DISTORTED, UNDISTORTED) if (scene / part / kind).is_dir()} for part in (IMAGES, DEPTH)
+    )
+    if depth == {DISTORTED} and (images == {UNDISTORTED} or calibration_folder(scene).name == CALIBRATIONS[1]):
+        raise InputError(
+            "the images or their calibration are undistorted, but the depth maps belong to the distorted images; "
+            f"unpack {scene.name}_dslr_jpg.7z too"
+        )
 
 
 def _looks_like_scene(folder: Path) -> bool:

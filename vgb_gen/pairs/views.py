@@ -1,5 +1,6 @@
 """A scene's photographs, each with its lens, pose and depth map, and the rule that picks two of them."""
 
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,12 @@ from vgb_core.arrays import Array
 from vgb_core.errors import InputError
 from vgb_core.extras import import_extra
 from vgb_core.io.images import read_image
-from vgb_gen.pairs.scenes import CALIBRATIONS, DEPTH, IMAGES
+from vgb_gen.pairs.scenes import DEPTH, IMAGES, calibration_folder
 
 pycolmap = import_extra("pycolmap", "pairs")
 
 _FIRST_CENTRE = 0.5  # COLMAP's coordinate of the first pixel's centre; ours is 0
-_DISTORTED, _UNDISTORTED = "dslr_images", "dslr_images_undistorted"
+_MODEL_FILES = ("cameras.txt", "images.txt", "points3D.txt")
 
 
 @dataclass(frozen=True)
@@ -52,16 +53,8 @@ class View:
 
     def read_depth(self) -> Array:
         """(height, width) camera z, mapped from the file: only the pixels in use are read."""
-        folder, (width, height) = self.scene / DEPTH, self.size
-        if not folder.is_dir():
-            raise InputError(f"there is no depth folder {DEPTH}; unpack {self.scene.name}_dslr_depth.7z too")
-        path = folder / self.name
+        path, (width, height) = self.scene / DEPTH / self.name, self.size
         if not path.is_file():
-            if path.parent.name == _UNDISTORTED and (folder / _DISTORTED).is_dir():
-                raise InputError(
-                    "the images are undistorted, but the depth maps belong to the distorted ones; "
-                    f"unpack {self.scene.name}_dslr_jpg.7z too"
-                )
             raise InputError(f"there is no depth file {DEPTH}/{self.name}")
         if (size := path.stat().st_size) != 4 * width * height:
             hint = "; the calibration has no distortion, and ETH3D's depth maps belong to the distorted images"
@@ -75,27 +68,29 @@ class View:
         return "{} x {}".format(*self.size)
 
 
-def calibration_folder(scene: Path) -> Path:
-    for name in CALIBRATIONS:
-        if (scene / name).is_dir():
-            return scene / name
-    raise InputError(f"there is no calibration folder {CALIBRATIONS[0]}; unpack {scene.name}_dslr_jpg.7z")
-
-
 def read_views(scene: Path) -> list[View]:
     """In the order of their names."""
     folder = calibration_folder(scene)
-    try:
-        model = pycolmap.Reconstruction(folder)
-    except (ValueError, IndexError) as error:
-        raise InputError(f"{folder}: {error}") from error
-    views = []
+    model, views = _read_model(folder), []
     for image in model.images.values():
         point_ids = frozenset(point.point3D_id for point in image.points2D if point.has_point3D())
         views.append(View(scene, image.name, model.camera(image.camera_id), image.cam_from_world(), point_ids))
     if len(views) < 2:
         raise InputError(f"{folder.name} has {len(views)} images, and a pair needs 2")
     return sorted(views, key=lambda view: view.name)
+
+
+def _read_model(folder: Path) -> Any:
+    if missing := [name for name in _MODEL_FILES if not (folder / name).is_file()]:
+        raise InputError(f"{folder.name} is not a whole COLMAP text model: it lacks {', '.join(missing)}")
+    with tempfile.TemporaryDirectory(prefix="vgb-") as copy:
+        try:
+            for name in _MODEL_FILES:  # COLMAP stops at a byte order mark
+                Path(copy, name).write_bytes((folder / name).read_text("utf-8-sig").encode())
+            return pycolmap.Reconstruction(copy)
+        except (ValueError, IndexError, RuntimeError) as error:
+            cause = "a file is cut short, has been edited, or is of another model"
+            raise InputError(f"{folder.name} is not a valid COLMAP model: {cause} ({error!s:.150})") from error
 
 
 def choose_pair(views: list[View]) -> tuple[View, View]:
