@@ -120,6 +120,14 @@ def test_unknown_labels_are_left_out(folder):
     assert all(weights.isfinite().all() for weights in model.parameters())
 
 
+def test_graphs_without_labels_are_refused(folder):
+    labelled = ViewGraphDataset(folder, "val")[:1]
+    bare = [to_data(labelled.graph(0).measurements())]
+    for kind, graphs in (("training", (bare, labelled)), ("validation", (labelled, bare))):
+        with pytest.raises(InputError, match=f"no {kind} graph has labels"):
+            fit(EdgeGINE(), *graphs)
+
+
 def test_a_long_pass_shows_progress_and_misses_no_graph(folder, monkeypatch, capsys):
     graphs, model = ViewGraphDataset(folder, "val")[:4], EdgeGINE()
     expected = evaluate(model, graphs)

@@ -25,6 +25,7 @@ from vgb_torch.training.loading import Graphs, Loader
 _GRADIENT_NORM = 1.0
 _WARM_UP = 0.02  # of the run
 _WEIGHT_DECAY = 0.02
+_NO_LABELS = "no {} graph has labels or reference poses"
 
 
 class TrainSettings(Settings):
@@ -87,7 +88,7 @@ class Trainer:
     def epoch(self, number: int) -> Epoch:
         """Train once on every graph, unless the number is 0, and validate."""
         if number == 0:
-            return Epoch(0, math.nan, evaluate(self.model, self.val))
+            return Epoch(0, math.nan, self._validate())
         started, n_graphs = time.perf_counter(), len(self.train.graphs)
         rng = np.random.default_rng([self.settings.seed, number, ranks.rank()])
         torch.manual_seed(rng.integers(2**63))
@@ -99,9 +100,17 @@ class Trainer:
             losses.append(loss)
             seen += graphs
         next(batches, None)  # ends the progress bar
+        if not any(losses):
+            raise InputError(_NO_LABELS.format("training"))
         seconds = time.perf_counter() - started
         speed = seconds, n_graphs / seconds, self.train.waited / seconds
-        return Epoch(number, mean(losses), evaluate(self.model, self.val), *speed)
+        return Epoch(number, mean(losses), self._validate(), *speed)
+
+    def _validate(self) -> Scores:
+        scores = evaluate(self.model, self.val)
+        if math.isnan(scores.loss):
+            raise InputError(_NO_LABELS.format("validation") + ", or the model returns NaN")
+        return scores
 
     def _shown(self, rng: np.random.Generator, number: int) -> Iterator[Data]:
         order = rng.permutation(ranks.own_share(len(self.train.graphs))).tolist()
