@@ -25,6 +25,22 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
+def pnp_folder(tmp_path_factory):
+    """A tiny PnP dataset from two workers, with its configuration in config.yaml. Tests must not change it."""
+    from vgb_gen.pnp.build import build_pnp_dataset
+    from vgb_gen.pnp.scenes import SCENE_TYPES
+
+    config = {
+        "splits": {"train": 0.5, "test": 0.5},
+        "scenes": {"counts": dict.fromkeys(SCENE_TYPES, 2), "n_points": [200, 240]},
+        "cameras": {"per_scene": 1, "poses": 2},
+    }
+    folder = tmp_path_factory.mktemp("pnp") / "PnPCorrespondences"
+    assert not build_pnp_dataset(config, folder, workers=2).failures
+    return folder
+
+
+@pytest.fixture(scope="session")
 def code_blocks(checkout):
     """The fenced blocks of one language in a page of the manual."""
 

@@ -1,6 +1,5 @@
 """`vgb pnp`: the commands of the PnP track."""
 
-import json
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -63,9 +62,7 @@ def generate(
     if report.failures:
         return report_failures(out, report.failures)
     if report.samples:
-        print(
-            f"import datasets; rows = datasets.load_dataset({json.dumps(out.absolute().as_posix(), ensure_ascii=False)})"
-        )
+        print(f"import vgb_core; rows = vgb_core.read_pnp_manifest({out.absolute().as_posix()!r})")
     return 0
 
 

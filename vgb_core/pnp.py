@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vgb_core.arrays import Array
-from vgb_core.errors import InputError
+from vgb_core.errors import InputError, unknown_name
 from vgb_core.geometry.lenses import COEFFICIENTS, Camera, finite_array
 
 MIN_POINTS = 4  # three allow up to four poses
@@ -30,14 +30,9 @@ class Correspondences:
             raise InputError("camera must be a Camera, such as Camera(K) or Camera(K, 'brown_conrady', dist_coeffs)")
         if not 0 < self.threshold < math.inf:
             raise InputError(f"threshold: should be above 0 pixels, not {self.threshold}")
-        for name, width in (("points_2d", 2), ("points_3d", 3)):
-            object.__setattr__(self, name, _points(getattr(self, name), name, width))
-        if len(self.points_2d) != len(self.points_3d):
-            raise InputError(f"there are {len(self.points_2d)} points_2d, but {len(self.points_3d)} points_3d")
-        if len(self) < MIN_POINTS:
-            raise InputError(f"too few points: a pose needs {MIN_POINTS} correspondences, and there are {len(self)}")
-        if dimension(self.points_3d) < 2:
-            raise InputError("the 3D points are collinear, which leaves the camera free to turn about their line")
+        pixels, points = _checked_pairs(self.points_2d, self.points_3d)
+        object.__setattr__(self, "points_2d", pixels)
+        object.__setattr__(self, "points_3d", points)
 
     def __len__(self) -> int:
         return len(self.points_2d)
@@ -58,6 +53,15 @@ class Views:
     points_3d: list[Array]
     model: str
     image_size: tuple[int, int]  # width, height
+
+    def __post_init__(self) -> None:
+        if self.model not in COEFFICIENTS:
+            raise InputError(unknown_name("camera model", self.model, COEFFICIENTS))
+        if not 0 < len(self.points_2d) == len(self.points_3d):
+            raise InputError("points_2d and points_3d must be lists with one array for each view")
+        pixels, points = zip(*map(_checked_pairs, self.points_2d, self.points_3d), strict=True)
+        object.__setattr__(self, "points_2d", list(pixels))
+        object.__setattr__(self, "points_3d", list(points))
 
     @property
     def arrays(self) -> dict[str, Array]:
@@ -131,10 +135,24 @@ class PnPSample:
 
 
 def dimension(points: Array) -> int:
-    """0 for points at one place, 1 on a line, 2 in a plane, and otherwise 3."""
-    offsets = points - points[0]
-    spreads = np.linalg.svd(offsets - offsets.mean(axis=0), compute_uv=False)
+    """0 for points at one place, 1 on a line, 2 in a plane, and otherwise 3. Far points count no more than others."""
+    offsets = points - points[np.abs(points - np.median(points, axis=0)).sum(axis=1).argmin()]
+    lengths = np.linalg.norm(offsets, axis=1)
+    if not lengths.any():
+        return 0
+    spreads = np.linalg.svd(offsets / np.maximum(lengths, np.median(lengths[lengths > 0]))[:, None], compute_uv=False)
     return int((spreads > _FLAT * spreads[0]).sum())
+
+
+def _checked_pairs(points_2d: Any, points_3d: Any) -> tuple[Array, Array]:
+    pixels, points = _points(points_2d, "points_2d", 2), _points(points_3d, "points_3d", 3)
+    if len(pixels) != len(points):
+        raise InputError(f"there are {len(pixels)} points_2d, but {len(points)} points_3d")
+    if len(points) < MIN_POINTS:
+        raise InputError(f"too few points: a pose needs {MIN_POINTS} correspondences, and there are {len(points)}")
+    if dimension(points) < 2:
+        raise InputError("the 3D points are collinear, which leaves the camera free to turn about their line")
+    return pixels, points
 
 
 def _points(values: Any, name: str, width: int) -> Array:

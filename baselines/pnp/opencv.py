@@ -63,7 +63,7 @@ def checked_call(function: Callable[..., Any], *arguments: object, **options: ob
     try:
         return function(*arguments, **options)
     except cv2.error as error:
-        raise NoPoseError(f"OpenCV gave up: {' '.join(str(error).partition('error: ')[2].split())}") from error
+        raise NoPoseError(f"OpenCV gave up: {' '.join(error.err.split())}") from error
 
 
 def to_pose(rvec: Array, tvec: Array) -> Resection:

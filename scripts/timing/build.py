@@ -26,6 +26,7 @@ class Usage(NamedTuple):
     seconds: float
     cpu_seconds: float  # with its workers
     peak_bytes: int  # of the command's own process
+    total_bytes: int  # the peak with its workers
 
 
 def start(program: str, *arguments: object) -> subprocess.Popen[bytes]:
@@ -35,15 +36,17 @@ def start(program: str, *arguments: object) -> subprocess.Popen[bytes]:
 
 def measure(program: str, *arguments: object) -> Usage:
     """Run `vgb` or `vgf`, which must succeed."""
-    began, cpu_before, peak = time.perf_counter(), sum(os.times()[2:4]), 0
+    began, cpu_before, peak, total = time.perf_counter(), sum(os.times()[2:4]), 0, 0
     with start(program, *arguments) as process:
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
-                peak = max(peak, psutil.Process(process.pid).memory_info().rss)
-            time.sleep(0.02)
+                command = psutil.Process(process.pid)
+                held = [each.memory_info().rss for each in (command, *command.children())]
+                peak, total = max(peak, held[0]), max(total, sum(held))
+            time.sleep(0.05)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, process.args)
-    return Usage(time.perf_counter() - began, sum(os.times()[2:4]) - cpu_before, peak)
+    return Usage(time.perf_counter() - began, sum(os.times()[2:4]) - cpu_before, peak, total)
 
 
 def config_file(folder: Path, splits: dict[str, Any], **generation: bool) -> Path:

@@ -34,8 +34,9 @@ def reading(path: Path) -> Iterator[Any]:
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except (OSError, KeyError, RuntimeError, ValueError, TypeError, IndexError) as error:
-        cause = "is cut short" if "truncated file" in str(error) else "is damaged, or no HDF5 file of this layout"
-        raise InputError(f"{path}: {cause} ({error})") from error
+        if "truncated file" in str(error):
+            raise InputError(f"{path}: is cut short; download it again, or rerun the command that made it") from error
+        raise InputError(f"{path}: is damaged, or no HDF5 file of this layout ({error})") from error
 
 
 def read_group(group: Any, arrays: Iterable[str], attrs: Iterable[str]) -> Group:

@@ -27,8 +27,8 @@ def score_pose(sample: PnPSample, prediction: Any) -> Metrics:
     pose, truth = checked_pose(prediction, len(sample.depths)), ~sample.outlier_mask
     errors = pose.errors(sample.camera, sample.points_2d, sample.points_3d)
     inliers = errors <= sample.threshold if pose.inliers is None else pose.inliers
-    hits = np.count_nonzero(inliers & truth)
-    shares = {"precision": hits / max(np.count_nonzero(inliers), 1), "recall": hits / max(np.count_nonzero(truth), 1)}
+    hits, found, good = (int(mask.sum()) for mask in (inliers & truth, inliers, truth))
+    shares = {"precision": hits / max(found, 1), "recall": hits / max(good, 1)}
     return _pose_metrics(sample, pose, sample.camera) | shares
 
 

@@ -42,7 +42,7 @@ class _Calibrating(Task):
 
     def measurements(self, sample: Any) -> Any:
         views = sample.views(self.n_views)
-        pixels, points = [view.points_2d.copy() for view in views], [view.points_3d.copy() for view in views]
+        pixels, points = [view.points_2d for view in views], [view.points_3d for view in views]
         return Views(pixels, points, sample.first.camera.model, sample.first.image_size)
 
 
@@ -111,9 +111,9 @@ PNP = Suite(
     },
     how_to_read=(
         f"A success is within {MAX_DEGREES:g} degrees, with its centre within {MAX_PERCENT:g} % of the mean depth; a "
-        f"calibration also within {MAX_PERCENT:g} % in focal length.\nErrors and *seconds* are medians. A failure scores "
-        "the worst value. A method that does not apply to every sample has no rank,\nnor has the *floor*, which is "
-        f"given the true inliers and start. `{FACTORS_FILE}` has the same by each factor."
+        f"calibration also within {MAX_PERCENT:g} % in focal length.\nErrors and *seconds* are medians. A failure "
+        "scores the worst value. A method that does not apply to every sample has no rank,\nnor has the *floor*, which "
+        f"is given the true inliers and start. `{FACTORS_FILE}` has the successes by each factor."
     ),
     factors=FACTORS,
     libraries={"opencv": cv2.__version__, "poselib": metadata.version("poselib")},

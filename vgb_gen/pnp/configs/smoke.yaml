@@ -7,5 +7,5 @@ scenes:
   n_points: [300, 600]
 
 cameras:
-  per_scene: 2
+  per_scene: 3
   poses: 2
