@@ -78,10 +78,10 @@ def optimize_poses(
 
 
 def detect_outliers(
-    measurements: Measurements, method: str = "robust", *, scores: EdgeScores | None = None
+    measurements: Measurements, method: str = "robust", *, scores: EdgeScores | None = None, start: Poses | None = None
 ) -> EdgeScores:
-    """How likely each edge is wrong."""
-    return score_edges(measurements, _solver("outlier", method, scores=scores), scores)
+    """How likely each edge is wrong. With `start`, the edges are judged by those poses as they are."""
+    return score_edges(measurements, _solver("outlier", method, scores=scores, start=start), scores, start)
 
 
 def global_positioning(

@@ -3,36 +3,51 @@
 import numpy as np
 
 from baselines.outliers.residuals import score_angles
+from baselines.pgo.robust import pose_scores
+from baselines.pgo.robust import robust as robust_poses
 from baselines.rotation.robust import robust as robust_rotations
 from baselines.rotation.robust import rotation_noise
 from baselines.solving.kernels import Noise
-from baselines.solving.subgraph import Subgraph
-from baselines.translation.robust import fit_directions
+from baselines.solving.minimize import median
+from baselines.solving.subgraph import Estimate, Subgraph
+from baselines.translation.fit import polar_fit
+from baselines.translation.robust import fit_directions, measured_directions
 from vgb_core import EdgeScores
 from vgb_core.arrays import Array
 from vgb_core.graph import DIRECTION_OUTLIER_DEG, ROTATION_OUTLIER_DEG
 
 _LEAST_REACH = 5.0  # medians; an estimate has errors of its own, on top of the noise
+_LEAST_GROSS = 3.0  # medians of the whole graph
 _LEAST_OUTLIER = 1e-4  # radians
 
 
-def robust(graph: Subgraph) -> EdgeScores:
-    """From the residuals under the robust rotations and centres. Without directions, `direction` is 0.
+def robust(graph: Subgraph, start: Estimate | None = None) -> EdgeScores:
+    """From the residuals under the given or the robust poses. Without directions, `direction` is 0.
 
     `outlier` also flags a residual that is small in degrees but far beyond the edge's noise, as in a periodic corridor.
+    With metric translations it is the verdict of the pose graph, since a short step has no direction to speak of.
     """
-    q_wc = robust_rotations(graph).q_wc
-    angles, noise = rotation_noise(graph, q_wc)
+    metric = "edge_t_meas" in graph
+    poses = start or (robust_poses if metric else robust_rotations)(graph)
+    angles, noise = rotation_noise(graph, poses.q_wc)
     rotation, outlier = score_angles(angles, ROTATION_OUTLIER_DEG), _score_noise(angles, noise, ROTATION_OUTLIER_DEG)
-    if "edge_tdir_meas" not in graph and "edge_t_meas" not in graph:
+    if "edge_tdir_meas" not in graph and not metric:
         return EdgeScores(rotation, np.zeros(graph.m), outlier)
-    known, fit = fit_directions(graph, q_wc)
+    if poses.centers is None:
+        known, fit = fit_directions(graph, poses.q_wc)
+    else:
+        known = measured_directions(graph, poses.q_wc)
+        fit = polar_fit(known, poses.centers)
     angles = 2.0 * np.arcsin(np.minimum(fit.errors[0] / 2.0, 1.0)) * known.directions.any(axis=1)
-    outlier = np.maximum(outlier, _score_noise(angles, known.noise(fit.errors), DIRECTION_OUTLIER_DEG))
+    if metric and poses.centers is not None:
+        outlier = pose_scores(graph, poses)
+    else:
+        outlier = np.maximum(outlier, _score_noise(angles, known.noise(fit.errors), DIRECTION_OUTLIER_DEG))
     return EdgeScores(rotation, score_angles(angles, DIRECTION_OUTLIER_DEG), outlier)
 
 
 def _score_noise(angles: Array, noise: Noise, threshold_deg: float) -> Array:
-    """Passes 0.5 where the noise no longer explains the angle, or at twice the threshold whatever the noise."""
+    """Passes 0.5 where the noise no longer explains the angle, or at twice the threshold unless that is usual here."""
     reach = np.degrees(np.maximum(max(noise.reach, _LEAST_REACH) * noise.typical, _LEAST_OUTLIER))
-    return score_angles(angles, np.minimum(reach, 2.0 * threshold_deg))
+    gross = max(2.0 * threshold_deg, _LEAST_GROSS * np.degrees(median(noise.typical)))
+    return score_angles(angles, np.minimum(reach, gross))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from baselines.peers import Stopwatch, timed
+from baselines.pgo.chain import chain_along, chain_init
 from baselines.pgo.levenberg_marquardt import averaged_start, stated_noise
 from baselines.rotation.l1_irls import l1_irls
 from baselines.solving.subgraph import Estimate, Subgraph, solve_poses
@@ -75,14 +76,40 @@ def gnc(measurements: Measurements, watch: Stopwatch | None = None) -> Poses:
     """Graduated non-convexity with truncated least squares (Yang et al. 2020), from the same start."""
 
     def solve(graph: Subgraph) -> Estimate:
-        problem = _pose_problem(graph, averaged_start(graph, l1_irls(graph).q_wc), lambda noise: noise)
-        parameters = gtsam.GncLMParams()
-        parameters.setKnownInliers([0])  # the prior
+        return _gnc(graph, averaged_start(graph, l1_irls(graph).q_wc), np.zeros(0, int), watch)
+
+    return solve_poses(measurements, solve, with_centers=True)
+
+
+def gnc_on_odometry(measurements: Measurements, watch: Stopwatch | None = None) -> Poses:
+    """`gnc` as robots run it: the edges from each camera to the next are the start, and known to be right."""
+
+    def solve(graph: Subgraph) -> Estimate:
+        apart = np.abs(graph.i - graph.j)
+        return _gnc(graph, chain_along(graph, -apart), np.flatnonzero(apart == 1), watch)
+
+    return solve_poses(measurements, solve, with_centers=True)
+
+
+def chordal_lm(measurements: Measurements, watch: Stopwatch | None = None) -> Poses:
+    """Chordal rotations and linear centres (Carlone et al. 2015), then least squares by Levenberg-Marquardt."""
+
+    def solve(graph: Subgraph) -> Estimate:
+        factors, _ = _pose_problem(graph, chain_init(graph), lambda noise: noise)
         with timed(watch):
-            values = gtsam.GncLMOptimizer(*problem, parameters).optimize()
+            values = gtsam.LevenbergMarquardtOptimizer(factors, gtsam.InitializePose3.initialize(factors)).optimize()
         return _poses(values)
 
     return solve_poses(measurements, solve, with_centers=True)
+
+
+def _gnc(graph: Subgraph, start: Estimate, right: Array, watch: Stopwatch | None) -> Estimate:
+    problem = _pose_problem(graph, start, lambda noise: noise)
+    parameters = gtsam.GncLMParams()
+    parameters.setKnownInliers([0, *(right + 1).tolist()])  # factor 0 is the prior
+    with timed(watch):
+        values = gtsam.GncLMOptimizer(*problem, parameters).optimize()
+    return _poses(values)
 
 
 def _edges(graph: Subgraph, *columns: Array) -> Iterator[tuple[Any, ...]]:

@@ -1,12 +1,17 @@
 """Poses without any optimisation."""
 
 from baselines.solving.subgraph import Estimate, Subgraph
+from vgb_core.arrays import Array
 from vgb_core.geometry.connectivity import spanning_forest
 from vgb_core.geometry.se3 import chain_poses, invert_poses
 
 
 def chain_init(graph: Subgraph) -> Estimate:
     """`T_j = T_ij T_i` along the spanning tree with most matches."""
-    tree = spanning_forest(graph.n, graph.i, graph.j, graph.matches)
+    return chain_along(graph, graph.matches)
+
+
+def chain_along(graph: Subgraph, strength: Array) -> Estimate:
+    tree = spanning_forest(graph.n, graph.i, graph.j, strength)
     q_wc, t_wc = chain_poses(tree, graph.i, graph.j, graph.q_ij, graph["edge_t_meas"])
     return Estimate(q_wc, invert_poses(q_wc, t_wc)[1], iterations=0)

@@ -10,7 +10,7 @@ from baselines.solving.kernels import Kernel, cauchy, huber, squared
 from baselines.solving.linear import fit_differences
 from baselines.solving.minimize import Fit, minimize
 from baselines.solving.subgraph import Estimate, Subgraph, row_norms
-from baselines.translation.directions import baselines_of, world_directions
+from baselines.translation.directions import baselines_of, to_world
 from vgb_core.arrays import Array
 
 _MAX_STEPS = 30
@@ -38,23 +38,34 @@ def lm_cauchy_from_averaging(graph: Subgraph) -> Estimate:
 
 def averaged_start(graph: Subgraph, q_wc: Array) -> Estimate:
     """The given rotations, with the centres that have the least sum of distances to the measured translations."""
-    lengths = row_norms(graph["edge_t_meas"])
-    translations = world_directions(graph, q_wc) * lengths[:, None]
-    fit = _linear_fit(graph, translations, fit_differences(graph, np.ones(graph.m), translations))
-    fit, _ = minimize(fit, huber(1e-3 * lengths.mean() + 1e-100), _MAX_STEPS, tolerance=1e-4)
+    translations = world_translations(graph, q_wc)
+    fit = translation_fit(graph, translations, fit_differences(graph, np.ones(graph.m), translations))
+    fit, _ = minimize(fit, huber(1e-3 * row_norms(translations).mean() + 1e-100), _MAX_STEPS, tolerance=1e-4)
     return Estimate(q_wc, fit.state)
+
+
+def world_translations(graph: Subgraph, q_wc: Array) -> Array:
+    """(m, 3) what the edges say about `C_j - C_i`."""
+    return to_world(graph.j, graph["edge_t_meas"], q_wc)
 
 
 def stated_noise(graph: Subgraph) -> NoiseModel:
     """`edge_info`, with negative eigenvalues taken as 0; or else the sigmas; or else 1, as g2o files have it."""
     if "edge_info" in graph:
-        information = graph["edge_info"]
-        values, vectors = np.linalg.eigh(0.5 * (information + information.transpose(0, 2, 1)))
-        whitening = np.ascontiguousarray(np.sqrt(np.maximum(values, 0.0))[:, :, None] * vectors.transpose(0, 2, 1))
+        whitening = np.ascontiguousarray(_square_roots(graph["edge_info"]).transpose(0, 2, 1))
     else:
         sigmas = [graph.sigmas(n) if n in graph else np.ones(graph.m) for n in ("edge_sigma_trans", "edge_sigma_rot")]
         whitening = np.repeat(1.0 / np.column_stack(sigmas), 3, axis=1)
     return NoiseModel(twist_residuals, graph["edge_t_meas"], whitening, (0,) * 6)
+
+
+def _square_roots(information: Array) -> Array:
+    symmetric = 0.5 * (information + information.transpose(0, 2, 1))
+    try:
+        return np.linalg.cholesky(symmetric)  # ten times as fast
+    except np.linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(symmetric)
+        return vectors * np.sqrt(np.maximum(values, 0.0))[:, None, :]
 
 
 def _optimize(graph: Subgraph, start: Estimate, kernel: Kernel) -> Estimate:
@@ -62,10 +73,10 @@ def _optimize(graph: Subgraph, start: Estimate, kernel: Kernel) -> Estimate:
     return fit.state._replace(iterations=steps)
 
 
-def _linear_fit(graph: Subgraph, translations: Array, centers: Array) -> Fit[Array]:
+def translation_fit(graph: Subgraph, translations: Array, centers: Array) -> Fit[Array]:
     residuals = translations - baselines_of(graph, centers)
 
     def step(weights: Array, damping: float) -> Fit[Array]:
-        return _linear_fit(graph, translations, centers + fit_differences(graph, weights, residuals, damping))
+        return translation_fit(graph, translations, centers + fit_differences(graph, weights, residuals, damping))
 
     return Fit(centers, row_norms(residuals), step)

@@ -7,10 +7,11 @@ import numpy as np
 from baselines.pgo.fit import NoiseModel, pose_fit
 from baselines.pgo.levenberg_marquardt import stated_noise
 from baselines.pgo.residuals import polar_residuals
-from baselines.rotation.fit import rotation_fit
-from baselines.rotation.robust import TOLERATED_ANGLE
+from baselines.pgo.search import search_poses
+from baselines.pgo.stated import excess_over_limit, refine_stated
+from baselines.rotation.robust import TOLERATED_ANGLE, rotation_noise
 from baselines.rotation.robust import robust as robust_rotations
-from baselines.solving.kernels import Noise, cauchy, fit_noise, within
+from baselines.solving.kernels import fit_noise
 from baselines.solving.minimize import minimize
 from baselines.solving.subgraph import Estimate, Subgraph, row_norms
 from baselines.translation.directions import world_directions
@@ -23,31 +24,46 @@ from vgb_core.geometry.connectivity import components, degrees
 Judge = Callable[[Array], tuple[Array, Array]]  # errors -> their weights, and how well each translation fits
 
 _MAX_STEPS = 30
-_TOLERATED_SIGMAS = 10.0
-_PLAUSIBLE_ANGLE = 0.4  # radians
 _LARGEST_LENGTH_SIGMA = 0.5
 _GAUSSIAN_MEDIANS = np.array([[1.386], [0.455], [2.366]])  # of a squared error in two, one and three dimensions
 
 
 def robust(graph: Subgraph, start: Estimate | None = None) -> Estimate:
-    """Robust rotations, a search for the centres, and then both together under Student-t likelihoods.
+    """Robust rotations, a search for the centres, and then both together.
 
     A translation from two views is precise across its direction and poor along it. So where `edge_sigma_dir` says how
     precise, its direction and its log length are separate measurements. Otherwise `edge_info` or the sigmas hold.
     """
-    polar = "edge_sigma_dir" in graph and "edge_info" not in graph and bool(graph["edge_t_meas"].any(axis=1).all())
+    if not _is_polar(graph):
+        poses, fits = refine_stated(graph, start or _stated_start(graph), settled=start is not None)
+        return poses._replace(determined=_anchored(graph, fits))
     q_wc = (start or robust_rotations(graph)).q_wc
-    known = _measured_baselines(graph, q_wc, polar)
-    model, judge = _polar_model(graph, known) if polar else _stated_model(graph)
+    known = _measured_baselines(graph, q_wc)
+    model, judge = _polar_model(graph, known)
     fit = pose_fit(graph, model, start or Estimate(q_wc, _found_centers(graph, q_wc, known)))
-    steps = 0
-    if start is None and not polar:
-        # The search knew only each edge's mean precision, so some right edges are far off in their precise axes.
-        width = min(_TOLERATED_SIGMAS, 50.0 * _stated_fit(graph, fit.errors).typical[0])
-        plausible = within(rotation_fit(graph, q_wc).errors, _PLAUSIBLE_ANGLE)
-        fit, steps = minimize(fit, lambda errors: plausible * cauchy(width)(errors), 10, 1e-2)
-    fit, more = minimize(fit, lambda errors: judge(errors)[0], _MAX_STEPS, 3e-3, bold=True)
-    return fit.state._replace(determined=_anchored(graph, judge(fit.errors)[1] > 0.5), iterations=steps + more)
+    fit, steps = minimize(fit, lambda errors: judge(errors)[0], _MAX_STEPS, 3e-3, bold=True)
+    return fit.state._replace(determined=_anchored(graph, judge(fit.errors)[1] > 0.5), iterations=steps)
+
+
+def pose_scores(graph: Subgraph, poses: Estimate) -> Array:
+    """Above 0.5 for the edges that `robust` rejects at these poses, whole or in part."""
+    if not _is_polar(graph):
+        excess = excess_over_limit(graph)(pose_fit(graph, stated_noise(graph), poses).errors)
+        return excess / (1.0 + excess)
+    model, judge = _polar_model(graph, _measured_baselines(graph, poses.q_wc))
+    angles, noise = rotation_noise(graph, poses.q_wc)
+    return 1.0 - np.minimum(judge(pose_fit(graph, model, poses).errors)[1], noise.agreement(angles, TOLERATED_ANGLE))
+
+
+def _is_polar(graph: Subgraph) -> bool:
+    return "edge_sigma_dir" in graph and "edge_info" not in graph and bool(graph["edge_t_meas"].any(axis=1).all())
+
+
+def _stated_start(graph: Subgraph) -> Estimate:
+    if "edge_n_matches" not in graph:
+        return search_poses(graph)
+    q_wc = robust_rotations(graph).q_wc
+    return Estimate(q_wc, _found_centers(graph, q_wc, _measured_baselines(graph, q_wc)))
 
 
 def _found_centers(graph: Subgraph, q_wc: Array, known: Baselines) -> Array:
@@ -55,44 +71,32 @@ def _found_centers(graph: Subgraph, q_wc: Array, known: Baselines) -> Array:
     return refine_centers(known, found.state, trust, 2, 1e-2).state  # these steps are cheaper than joint ones
 
 
-def _measured_baselines(graph: Subgraph, q_wc: Array, polar: bool) -> Baselines:
+def _measured_baselines(graph: Subgraph, q_wc: Array) -> Baselines:
     lengths = row_norms(graph["edge_t_meas"])
     lengths = np.maximum(lengths, 1e-3 * (lengths.mean() or 1e-9))
     length_sigma = graph.likely_sigmas("edge_sigma_trans") / lengths
     sigma = at_most(length_sigma, LARGEST_SIGMA)
-    if polar:  # `sigma_trans` is the root mean square over the three axes
+    if _is_polar(graph):  # `sigma_trans` is the root mean square over the three axes
         sigma = direction_sigmas(graph)
         length_sigma = np.sqrt(np.maximum(3.0 * length_sigma**2 - 2.0 * graph.sigmas("edge_sigma_dir") ** 2, sigma**2))
-    return Baselines(graph, world_directions(graph, q_wc), sigma, lengths, at_most(length_sigma, _LARGEST_LENGTH_SIGMA))
+    length_sigma = at_most(length_sigma, _LARGEST_LENGTH_SIGMA)
+    return Baselines(graph, world_directions(graph, q_wc), sigma, lengths, length_sigma, graph.unflagged("direction"))
 
 
 def _polar_model(graph: Subgraph, known: Baselines) -> tuple[NoiseModel, Judge]:
     """A wrong rotation leaves the edge's translation in use, and the other way round."""
     sigma_rot, sigma_dir = graph.likely_sigmas("edge_sigma_rot"), graph.sigmas("edge_sigma_dir")
+    unflagged = graph.unflagged("rotation")
 
     def judge(errors: Array) -> tuple[Array, Array]:
-        direction = fit_noise(errors[0], sigma_dir, 2, 1.5 * graph.n)
+        direction = fit_noise(errors[0], sigma_dir, 2, 1.5 * graph.n, known.unflagged)
         fits = direction.agreement(errors[0], TOLERATED_DIRECTION) * known.length_agreement(errors)
         length = fit_noise(errors[1], known.length_sigma, 1, among=fits > 0.5)._replace(width=6.0)  # four sigmas
-        rotation = fit_noise(errors[2], sigma_rot, 3, graph.n - 1)
+        rotation = fit_noise(errors[2], sigma_rot, 3, graph.n - 1, unflagged)
         weights = np.stack([noise.weights(e) for noise, e in zip((direction, length, rotation), errors, strict=True)])
         return _GAUSSIAN_MEDIANS * weights * [fits, fits, rotation.agreement(errors[2], TOLERATED_ANGLE)], fits
 
     return NoiseModel(polar_residuals, graph["edge_t_meas"], None, (0, 0, 0, 1, 2, 2, 2)), judge
-
-
-def _stated_model(graph: Subgraph) -> tuple[NoiseModel, Judge]:
-    def judge(errors: Array) -> tuple[Array, Array]:
-        noise = _stated_fit(graph, errors)
-        fits = noise.agreement(errors[0], _TOLERATED_SIGMAS)
-        return noise.weights(errors) * fits, fits
-
-    return stated_noise(graph), judge
-
-
-def _stated_fit(graph: Subgraph, errors: Array) -> Noise:
-    """Its kernel is wide, so that a graph without wrong edges ends near the least-squares optimum that it states."""
-    return fit_noise(errors[0], np.ones(graph.m), 6, graph.n - 1)._replace(width=6.0)
 
 
 def _anchored(graph: Subgraph, fits: Array) -> Array:

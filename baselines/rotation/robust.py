@@ -1,5 +1,8 @@
 """The default rotation averaging."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from baselines.rotation.fit import rotation_fit
@@ -22,30 +25,42 @@ def robust(graph: Subgraph, start: Estimate | None = None) -> Estimate:
 
     No stage is convex, because a convex cost follows the majority, and in a symmetric scene that is wrong.
     """
-    sigma = graph.likely_sigmas("edge_sigma_rot")
+    fit_noise_to = _noise_fitter(graph)
 
     def weigh(errors: Array) -> Array:
-        noise = fit_noise(errors, sigma, 3, graph.n - 1)
+        noise = fit_noise_to(errors)
         return noise.weights(errors) * noise.agreement(errors, TOLERATED_ANGLE)
 
-    q_wc = _search(graph, sigma) if start is None else start.q_wc
+    q_wc = _search(graph) if start is None else start.q_wc
     return Estimate(minimize(rotation_fit(graph, q_wc), weigh, _MAX_STEPS, 2e-4)[0].state)
 
 
 def rotation_noise(graph: Subgraph, q_wc: Array) -> tuple[Array, Noise]:
     """Each edge's error under the given rotations, and what those errors say about the noise."""
     errors = rotation_fit(graph, q_wc).errors
-    return errors, fit_noise(errors, graph.likely_sigmas("edge_sigma_rot"), 3, graph.n - 1)
+    return errors, _noise_fitter(graph)(errors)
 
 
-def _search(graph: Subgraph, sigma: Array) -> Array:
+def search_rotations(graph: Subgraph, strength: Array, votes: Array, max_steps: int) -> Array:
+    """Chain along the strongest tree, close its loops, and reseat the cameras that the edges' `votes` contradict."""
+    fit_noise_to, plausibility = _noise_fitter(graph), np.maximum(graph.plausibility("rotation"), 1e-4)
+
     def weigh(errors: Array) -> Array:
         """Nothing is rejected yet: the edges that close a long loop are far off, by the drift of the tree."""
-        return fit_noise(errors, sigma, 3, graph.n - 1).gentle_weights(errors)
+        return plausibility * fit_noise_to(errors).gentle_weights(errors)
 
-    evidence = rotation_evidence(graph, sigma, graph.plausibility("rotation"))
-    fit, _ = minimize(rotation_fit(graph, chain_rotations(graph, evidence.strength)), weigh, _CLOSING_STEPS, 1e-2)
-    noise = fit_noise(fit.errors, sigma, 3, graph.n - 1)
-    votes = np.exp(2.0 * (evidence.surplus - evidence.surplus.max()))  # one good edge outvotes a few look-alike ones
+    fit, _ = minimize(rotation_fit(graph, chain_rotations(graph, strength)), weigh, max_steps, 1e-2)
+    noise = fit_noise_to(fit.errors)
     rejected = 1.0 - noise.agreement(fit.errors, TOLERATED_ANGLE)
     return reseat(graph, fit.state, votes, rejected, noise.width * noise.typical)
+
+
+def _noise_fitter(graph: Subgraph) -> Callable[[Array], Noise]:
+    sigma = graph.likely_sigmas("edge_sigma_rot")
+    return partial(fit_noise, sigma=sigma, dimensions=3, fitted=graph.n - 1, among=graph.unflagged("rotation"))
+
+
+def _search(graph: Subgraph) -> Array:
+    evidence = rotation_evidence(graph, graph.likely_sigmas("edge_sigma_rot"), graph.plausibility("rotation"))
+    votes = np.exp(2.0 * (evidence.surplus - evidence.surplus.max()))  # one good edge outvotes a few look-alike ones
+    return search_rotations(graph, evidence.strength, votes, _CLOSING_STEPS)

@@ -36,7 +36,7 @@ def rotation_evidence(graph: Subgraph, sigma: Array, plausibility: Array) -> Evi
     triangles = _find_triangles(graph)
     misfit, sharpness = _close_rotations(triangles.count, triangles.legs, triangles.closure, sigma**2)
     belief, tie_break, noise = _weigh(graph, triangles, misfit, sharpness, 3, plausibility)
-    sure, prior = belief > _SURE, _log_prior(plausibility)
+    sure, prior = belief > _SURE, log_prior(plausibility)
     share, decline = _match_share(graph, sure)
     surplus, chance = share + decline * sure, _chance_by_angle(graph.turn, belief)
     top = np.quantile(surplus[sure] if sure.any() else surplus, 0.9)
@@ -52,7 +52,7 @@ def direction_evidence(graph: Subgraph, directions: Array, sigma: Array, plausib
     belief, tie_break, noise = _weigh(graph, triangles, misfit, sharpness, 1, plausibility)
     sure = belief > _SURE
     share, decline = _match_share(graph, sure)
-    surplus = share + decline * sure + _log_prior(plausibility)
+    surplus = share + decline * sure + log_prior(plausibility)
     return Evidence(belief, sure, surplus, surplus + np.where(sure, 0.0, np.log(belief) - 100.0) + tie_break, noise)
 
 
@@ -80,7 +80,7 @@ def _weigh(
     return belief, 1e-3 * np.log(odds) - 1e-6 * graph.turn, noise
 
 
-def _log_prior(plausibility: Array) -> Array:
+def log_prior(plausibility: Array) -> Array:
     return _SCORE_POWER * np.log(np.maximum(plausibility, 1e-6))
 
 

@@ -97,6 +97,11 @@ class Subgraph(Pattern):
         """1, less the caller's prior score that the edge is wrong in this respect."""
         return np.ones(self.m) if self.scores is None else 1.0 - getattr(self.scores, field)[self.rows]
 
+    def unflagged(self, field: str) -> Array | None:
+        """The edges to fit the noise to, if the caller's prior leaves enough: wrong ones may be the great majority."""
+        right = self.plausibility(field) > 0.5
+        return right if self.scores is not None and right.sum() >= self.n else None
+
     def part(self, cameras: Array, edges: Array) -> "Subgraph":
         """The given cameras, in rising order, with the given edges among them."""
         i, j = (np.searchsorted(cameras, end[edges]).astype(np.int32) for end in (self.i, self.j))
@@ -147,13 +152,19 @@ def solve_poses(
 
 
 def score_edges(
-    measurements: Measurements, detector: Callable[[Subgraph], EdgeScores], scores: EdgeScores | None = None
+    measurements: Measurements,
+    detector: Callable[..., EdgeScores],
+    scores: EdgeScores | None = None,
+    start: Poses | None = None,
 ) -> EdgeScores:
-    """`detector(graph)` on each component. An edge from a camera to itself is never flagged."""
+    """`detector(graph[, start=...])` on each component. An edge from a camera to itself is never flagged."""
     whole = whole_graph(measurements, scores)
+    given = [] if start is None else [_checked_rotations(start, whole.n, "start")]
+    if start is not None and start.centers is not None:
+        given.append(_checked(start.centers, (whole.n, 3), "start.centers"))
     joined = EdgeScores(*np.zeros((3, measurements.n_edges)))
     for graph in _split(whole, components(whole.n, whole.i, whole.j)):
-        part = detector(graph)
+        part = detector(graph, start=Estimate(*(a[graph.cameras] for a in given))) if given else detector(graph)
         for field in _SCORE_FIELDS:
             getattr(joined, field)[graph.rows] = getattr(part, field)
     return joined

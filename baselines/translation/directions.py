@@ -18,7 +18,7 @@ from vgb_core.geometry.vectors import put_vec, scale, vec_at
 
 def world_directions(graph: Subgraph, q_wc: Array) -> Array:
     """(m, 3) unit vectors from camera i to camera j: `-R_j^T tdir`, which does not need the edge's own rotation."""
-    return _to_world(graph.j, graph.tdir, q_wc)
+    return to_world(graph.j, graph.tdir, q_wc)
 
 
 def baselines_of(pattern: Pattern, centers: Array) -> Array:
@@ -83,7 +83,7 @@ def spring_blocks(axis: Array, across: Array, along: Array) -> Array:
 
 
 @kernel
-def _to_world(j: Array, tdir: Array, q_wc: Array) -> Array:
+def to_world(j: Array, tdir: Array, q_wc: Array) -> Array:
     directions = np.empty((len(j), 3))
     for e in range(len(j)):
         put_vec(directions, e, scale(rotate(conjugate(quat_at(q_wc, j[e])), vec_at(tdir, e)), -1.0))

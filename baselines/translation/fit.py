@@ -29,6 +29,7 @@ class Baselines:
     sigma: Array  # (m,) of a direction, up to a common factor
     lengths: Array  # (m,)
     length_sigma: Array  # (m,) of the logarithm
+    unflagged: Array | None = None  # (m,) the edges that show the noise, if the caller's prior tells
 
     def subset(self, edges: Array) -> "Baselines":
         pattern = Pattern(self.pattern.n, self.pattern.i[edges], self.pattern.j[edges])
@@ -36,11 +37,12 @@ class Baselines:
 
     def noise(self, errors: Array, among: Array | None = None) -> Noise:
         """Of the directions, from the errors of a `polar_fit`."""
-        return fit_noise(errors[0], self.sigma, 2, 1.5 * self.pattern.n, among)
+        return fit_noise(errors[0], self.sigma, 2, 1.5 * self.pattern.n, self.unflagged if among is None else among)
 
     def length_agreement(self, errors: Array) -> Array:
-        seen = fit_noise(errors[1], self.length_sigma, 1, self.pattern.n).typical  # in case the sigmas are too small
-        return within(errors[1], np.maximum(_REJECTED_LENGTH_SIGMAS * np.maximum(self.length_sigma, seen), 0.1))
+        seen = fit_noise(errors[1], self.length_sigma, 1, self.pattern.n, self.unflagged).typical
+        sigma = np.maximum(self.length_sigma, seen)  # in case the sigmas are too small
+        return within(errors[1], np.maximum(_REJECTED_LENGTH_SIGMAS * sigma, 0.1))
 
     def agreement(self, errors: Array) -> Array:
         """From 1 for an edge that fits to 0 for one that is plainly wrong."""

@@ -32,8 +32,7 @@ def robust(graph: Subgraph, q_wc: Array, start: Estimate | None = None) -> Estim
 
 
 def fit_directions(graph: Subgraph, q_wc: Array, start: Estimate | None = None) -> tuple[Baselines, Fit[Array]]:
-    vague = np.full(graph.m, VAGUE_LENGTH)
-    known = Baselines(graph, world_directions(graph, q_wc), direction_sigmas(graph), _guessed_lengths(graph), vague)
+    known = measured_directions(graph, q_wc)
     if start is None or start.centers is None:
         fit, trust = search_centers(graph, q_wc, known)
     else:
@@ -42,6 +41,12 @@ def fit_directions(graph: Subgraph, q_wc: Array, start: Estimate | None = None) 
     spread = np.full(graph.m, _LENGTH_SIGMA * np.sqrt(graph.m / graph.n))
     known = replace(known, lengths=_learned_lengths(graph, fit.state, known.agreement(fit.errors)), length_sigma=spread)
     return known, refine_centers(known, fit.state, trust, _MAX_STEPS, 1e-3)
+
+
+def measured_directions(graph: Subgraph, q_wc: Array) -> Baselines:
+    lengths = _guessed_lengths(graph), np.full(graph.m, VAGUE_LENGTH)
+    unflagged = graph.unflagged("direction")
+    return Baselines(graph, world_directions(graph, q_wc), direction_sigmas(graph), *lengths, unflagged)
 
 
 def direction_sigmas(graph: Subgraph) -> Array:

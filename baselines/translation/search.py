@@ -47,8 +47,8 @@ def search_centers(graph: Subgraph, q_wc: Array, known: Baselines) -> tuple[Fit[
 
 def _selections(graph: Subgraph, evidence: Evidence) -> Iterator[Array]:
     """Weights that keep fewer and fewer edges. All hold the strongest tree, and most a second one for rigidity."""
-    tree = _strongest_forest(graph, evidence.strength, np.arange(graph.m))
-    backbone = np.maximum(tree, 0.1 * _strongest_forest(graph, evidence.strength, np.flatnonzero(~tree)))
+    tree = strongest_forest(graph, evidence.strength, np.arange(graph.m))
+    backbone = np.maximum(tree, 0.1 * strongest_forest(graph, evidence.strength, np.flatnonzero(~tree)))
     yield np.maximum(backbone, evidence.belief > 0.3)
     for share in _STRONG_SHARES:
         yield np.maximum(backbone, evidence.strength >= np.quantile(evidence.strength[evidence.sure], 1.0 - share))
@@ -56,7 +56,7 @@ def _selections(graph: Subgraph, evidence: Evidence) -> Iterator[Array]:
     yield tree
 
 
-def _strongest_forest(graph: Subgraph, strength: Array, edges: Array) -> Array:
+def strongest_forest(graph: Subgraph, strength: Array, edges: Array) -> Array:
     parent_edge = spanning_forest(graph.n, graph.i[edges], graph.j[edges], strength[edges]).parent_edge
     in_forest = np.zeros(graph.m, bool)
     in_forest[edges[parent_edge[parent_edge >= 0]]] = True

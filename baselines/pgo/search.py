@@ -1,0 +1,58 @@
+"""A start for a pose graph without match counts, as robots make them: long chains, and loop closures across them."""
+
+import numpy as np
+
+from baselines.pgo.cycles import cycle_misfits
+from baselines.pgo.levenberg_marquardt import translation_fit, world_translations
+from baselines.rotation.fit import rotation_fit
+from baselines.rotation.robust import search_rotations
+from baselines.solving.evidence import log_prior
+from baselines.solving.kernels import fit_noise, within
+from baselines.solving.linear import fit_differences
+from baselines.solving.minimize import minimize
+from baselines.solving.subgraph import Estimate, Subgraph, row_norms
+from baselines.translation.search import strongest_forest
+from vgb_core.arrays import Array
+from vgb_core.geometry.connectivity import components, degrees
+
+PLAUSIBLE_ANGLE = 0.4  # radians
+
+_MAX_STEPS = 10
+_UNBROKEN = 0.9  # the share of cameras that must be joined to the next, for the numbering to be a trajectory
+
+
+def search_poses(graph: Subgraph) -> Estimate:
+    """Chain along the odometry and the edges that close cycles, then close the loops in rotation, then in position.
+
+    Under a Cauchy kernel an edge is drawn shut if the drift of its loop can explain its error, and else stays open.
+    """
+    misfit, prior = cycle_misfits(graph), log_prior(graph.plausibility("outlier"))
+    closed, degree, lengths = misfit < 1.0, degrees(graph.n, graph.i, graph.j), row_norms(graph["edge_t_meas"])
+    guess = 0.2 / degree[graph.i] + 0.2 / degree[graph.j]  # each camera has a right edge, however few it has
+    odometry, tie_break = _odometry(graph, closed), -1e-3 * lengths / (lengths.max() or 1.0)
+    strength = np.where(closed, 1.0 - 0.01 * misfit, guess) + odometry + prior + tie_break
+    votes = np.exp(prior) * (np.where(closed, 1.0, 0.2) + 10.0 * (odometry == 1.0))
+    q_wc = search_rotations(graph, strength, votes, _MAX_STEPS)
+    return Estimate(q_wc, _search_centers(graph, q_wc, strongest_forest(graph, strength, np.arange(graph.m))))
+
+
+def _odometry(graph: Subgraph, closed: Array) -> Array:
+    """1 for an edge from a camera to the next and less for longer steps, but 0 where closed cycles go round it."""
+    apart = np.abs(graph.i - graph.j)
+    if len(np.unique(np.minimum(graph.i, graph.j)[apart == 1])) < _UNBROKEN * (graph.n - 1):
+        return np.zeros(graph.m)
+    cluster = components(graph.n, graph.i[closed], graph.j[closed])
+    return (closed | (cluster[graph.i] != cluster[graph.j])) / apart
+
+
+def _search_centers(graph: Subgraph, q_wc: Array, in_tree: Array) -> Array:
+    sigma, translations = graph.likely_sigmas("edge_sigma_trans"), world_translations(graph, q_wc)
+    plausible = np.maximum(within(rotation_fit(graph, q_wc).errors, PLAUSIBLE_ANGLE), 0.01 * in_tree)
+    plausible *= np.maximum(graph.plausibility("outlier"), 1e-4)
+
+    def weigh(errors: Array) -> Array:
+        return plausible * fit_noise(errors, sigma, 3, graph.n - 1, graph.unflagged("outlier")).gentle_weights(errors)
+
+    tree = graph.part(np.arange(graph.n), np.flatnonzero(in_tree))
+    chained = fit_differences(tree, np.ones(tree.m), translations[in_tree])
+    return minimize(translation_fit(graph, translations, chained), weigh, _MAX_STEPS, 1e-2)[0].state
