@@ -1,6 +1,5 @@
-"""An estimate beside the truth, in the gauge in which the benchmark scores it."""
+"""An estimate beside the truth, in the gauge in which the benchmark scores it unless that would hide a fold."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +9,7 @@ from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from baselines.evaluation.alignment import rigidly_aligned, similarly_aligned, world_turn
+from baselines.evaluation.alignment import least_distance_fit, rigidly_aligned, similarly_aligned, world_turn
 from baselines.evaluation.predictions import checked_centers, checked_rotations
 from baselines.evaluation.truth import scored_groups
 from vgb_core import MissingArrayError, Poses, ViewGraph
@@ -18,7 +17,7 @@ from vgb_core.arrays import Array
 from vgb_core.geometry.so3 import matrix_to_quat, quat_to_matrix
 from vgb_viz.drawing import add_legend, draw_scene, marker_size, open_view, scene_dots
 from vgb_viz.galleries import graph_name
-from vgb_viz.scene import Scene, sample_of, scene_of
+from vgb_viz.scene import Scene, sample_of, scene_of, thinned, within
 from vgb_viz.style import count_of, log_axis, new_figure, styled
 
 ERROR_SCALE = ScalarMappable(
@@ -26,6 +25,9 @@ ERROR_SCALE = ScalarMappable(
 )
 
 TRUE_PLACE = "#b4b4b4"
+
+_COLLAPSED, _RIGHT = 5.0, 1.5  # position errors, in percent of the diagonal
+_SMALLEST_PART = 0.2  # of the cameras
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,7 @@ class Comparison:
     centers: Array | None  # None after rotation averaging
     forward: Array | None  # None after translation averaging
     errors: Array
+    notes: tuple[str, ...] = ()
 
     @property
     def quantity(self) -> str:
@@ -42,28 +45,28 @@ class Comparison:
 
 
 def compare(scene: Scene, q_wc: Array | None, centers: Array | None, *, free_scale: bool) -> Comparison:
-    """The errors are those of the centres, if there are any."""
-    graph, forward, errors = scene.graph, None, np.full(scene.graph.n_nodes, np.nan)
-    if q_wc is not None:
-        forward = np.full((graph.n_nodes, 3), np.nan)
-        for group in _posed_groups(graph, "node_q_wc", q_wc, 2):
-            turn, errors[group] = world_turn(q_wc[group], graph["node_q_wc"][group])
-            aligned = quat_to_matrix(q_wc[group]) @ quat_to_matrix(turn[None])
-            in_true_camera = np.einsum("nij,nj->ni", graph.R_wc[group], aligned[:, 2])
-            forward[group] = np.einsum("nij,ni->nj", scene.R_wc[group], in_true_camera)
-    if centers is None:
-        return Comparison(None, forward, errors)
-    align: Callable[[Array, Array], Array] = similarly_aligned if free_scale else rigidly_aligned
-    moved = np.full((graph.n_nodes, 3), np.nan)
-    for group in _posed_groups(graph, "node_center", centers, 2 + free_scale):
-        moved[group] = align(centers[group], scene.centers[group])
-    diagonal = np.linalg.norm(np.nanmax(graph.centers, axis=0) - np.nanmin(graph.centers, axis=0))
-    return Comparison(moved, forward, 100 * np.linalg.norm(moved - scene.centers, axis=1) / diagonal)
+    """The errors are those of the centres, if there are any and the true ones are known and apart."""
+    known = np.zeros((1, 3)) if scene.placed_by else scene.graph.centers[scene.placed]
+    percent = float(np.linalg.norm(np.ptp(known, axis=0))) / 100
+    if centers is None or not percent:
+        assert q_wc is not None
+        return Comparison(None, *_turned(scene, q_wc, np.zeros(len(q_wc))))
+    moved, refitted = np.full_like(scene.centers, np.nan), False
+    for group in _posed_groups(scene.graph, "node_center", centers, 2 + free_scale):
+        estimated, true = centers[group], scene.centers[group]
+        moved[group] = (similarly_aligned if free_scale else rigidly_aligned)(estimated, true)
+        may_fold = any(name in scene.classes for name in ("symmetry", "outlier"))
+        if may_fold and np.median(np.linalg.norm(moved[group] - true, axis=1)) > _COLLAPSED * percent:
+            by_part = _aligned_on_a_part(estimated, true, _RIGHT * percent, free_scale)
+            moved[group], refitted = (moved[group], refitted) if by_part is None else (by_part, True)
+    errors = np.linalg.norm(moved - scene.centers, axis=1) / percent
+    forward = None if q_wc is None else _turned(scene, q_wc, np.nan_to_num(errors))[0]
+    return Comparison(moved, forward, errors, ("aligned on the largest part that is right",) * refitted)
 
 
 def solver_result(graph: ViewGraph, poses: Poses, title: str | None = None, *, free_scale: bool = True) -> Figure:
     """The truth, the estimate and each camera's error. For a pose graph's metric result, pass `free_scale=False`."""
-    if "node_q_wc" not in graph or (poses.centers is not None and "node_center" not in graph):
+    if "node_q_wc" not in graph:
         raise MissingArrayError(f"true poses are needed to compare a result with, and {graph!r} has none")
     scene = scene_of(graph)
     with np.errstate(invalid="ignore"):
@@ -76,25 +79,29 @@ def solver_result(graph: ViewGraph, poses: Poses, title: str | None = None, *, f
 def comparison_figure(scene: Scene, comparison: Comparison, title: str) -> Figure:
     figure = new_figure(12, 4.9, title)
     left, middle, right = figure.subplots(1, 3, width_ratios=[1, 1, 0.55])
-    sample, rim = sample_of(scene, 3000, 3000, 3000), 0.12 if comparison.centers is None else 0.05
-    draw_scene(open_view(left, scene, perspective=True, shape=0.8, notes=sample.notes, rim=rim), scene, sample)
-    left.set_title("The truth")
-
+    sample = sample_of(scene, 3000, 3000, 3000)
     shown = sample.cameras[np.isfinite(comparison.errors[sample.cameras])]
     errors = np.clip(comparison.errors[shown], 1e-6, 1e6)
     colours, size = ERROR_SCALE.to_rgba(errors), marker_size(len(sample.cameras)) + 0.8
-    missing = len(sample.cameras) - len(shown)
-    notes = [f"{count_of(missing, 'camera')} without an estimate"] * bool(missing)
-    view = open_view(middle, scene, perspective=True, shape=0.8, notes=notes, rim=rim)
-    view.dots(scene.centers[sample.cameras], TRUE_PLACE, size, layer=2.5)
-    centers = (scene.centers if comparison.centers is None else comparison.centers)[shown]
-    if comparison.centers is None and comparison.forward is not None:
-        view.lines(view.whiskers(centers, scene.forward[shown], 0.16), TRUE_PLACE, 0.7)
-        view.lines(view.whiskers(centers, comparison.forward[shown], 0.16), colours, 1.1)
+    true, extent = scene.centers[shown], np.linalg.norm(np.ptp(scene.bounds, axis=0))
+    if comparison.centers is None:
+        assert comparison.forward is not None
+        centers, tips = true, true + 0.08 * extent * comparison.forward[shown]
         middle.set_title("Estimated viewing directions, at the true centres")
     else:
-        view.lines(np.stack([scene.centers[shown], centers], axis=1), colours, 0.6, 0.45)
+        centers = tips = comparison.centers[shown]
         middle.set_title("The estimate, each camera tied to its true place")
+    near = within(tips, scene.bounds + np.array([[-0.2], [0.2]]) * extent)
+    absent = {"without an estimate": len(sample.cameras) - len(shown), "far off": len(tips) - len(near)}
+    notes = [f"{count_of(count, 'camera')} {where}" for where, count in absent.items() if count]
+
+    draw_scene(open_view(left, scene, perspective=True, shape=0.8, notes=sample.notes, also=near), scene, sample)
+    left.set_title("The truth")
+    view = open_view(middle, scene, perspective=True, shape=0.8, notes=[*comparison.notes, *notes], also=near)
+    view.dots(scene.centers[sample.cameras], TRUE_PLACE, size, layer=2.5)
+    if comparison.centers is None:
+        view.lines(view.whiskers(true, scene.forward[shown], 0.16), TRUE_PLACE, 0.7)
+    view.lines(np.stack([true, tips], axis=1), colours, *((1.1, 1.0) if comparison.centers is None else (0.6, 0.45)))
     middle.scatter(*view.project(centers).T, size**2, colours, linewidths=0, zorder=4)
 
     right.scatter(shown, errors, size**2, colours, linewidths=0)
@@ -103,6 +110,30 @@ def comparison_figure(scene: Scene, comparison: Comparison, title: str) -> Figur
     right.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     add_legend(figure, sample.classes, scene_dots([scene]) | {"true poses": TRUE_PLACE})
     return figure
+
+
+def _turned(scene: Scene, q_wc: Array, misplacement: Array) -> tuple[Array, Array]:
+    """Viewing directions and errors in degrees, after the turn that suits the best-placed cameras."""
+    graph, forward, errors = scene.graph, np.full_like(scene.centers, np.nan), np.full(len(q_wc), np.nan)
+    for group in _posed_groups(graph, "node_q_wc", q_wc, 2):
+        best = group[misplacement[group] <= np.quantile(misplacement[group], _SMALLEST_PART)]
+        turn, errors[best] = world_turn(q_wc[best], graph["node_q_wc"][best])
+        aligned = quat_to_matrix(q_wc[group])[:, 2] @ quat_to_matrix(turn[None])[0]
+        forward[group] = np.einsum("nij,nik,nk->nj", scene.R_wc[group], graph.R_wc[group], aligned)
+    return forward, errors
+
+
+def _aligned_on_a_part(estimated: Array, true: Array, tolerance: float, scaled: bool) -> Array | None:
+    """The best fit of a fold into equal parts lies between them, and shows none. So try some neighbourhoods alone."""
+
+    def fit(part: Array) -> tuple[Array, Array]:
+        moved = least_distance_fit(estimated[part], true[part], estimated, scaled=scaled)
+        return moved, np.flatnonzero(np.linalg.norm(moved - true, axis=1) < tolerance)
+
+    size = max(len(true) // 10, 5)
+    neighbourhoods = (np.argsort(np.linalg.norm(true - seed, axis=1))[:size] for seed in thinned(true, 6))
+    right = max((fit(part)[1] for part in neighbourhoods), key=len)
+    return fit(right)[0] if len(right) > max(_SMALLEST_PART * len(true), size) else None
 
 
 def _posed_groups(graph: ViewGraph, reference: str, estimate: Array, fewest: int) -> list[Array]:

@@ -12,7 +12,7 @@ from vgb_core.arrays import Array
 from vgb_viz.style import COLOURS, INK, MARKERS, log_axis, number, shortened
 
 _RESAMPLES = 500
-_LOG_DECADES = 6  # an exact result must not squeeze the others together
+LOG_DECADES = 6  # an exact result must not squeeze the others together
 _MAX_TICKS = 8
 
 
@@ -31,22 +31,24 @@ def sweep_curves(
     The band is the mean's 95 % bootstrap interval. Levels are numbers or names. The method called `floor` is a dashed
     line. A method's place in `methods` decides its colour, and the legend goes below the axes.
     """
+    places = _place_levels(axes, trials["level"].dropna())
     trials = trials.dropna(subset=["level", "value"])
     methods = list(trials["method"].unique() if methods is None else methods)
-    places = _place_levels(axes, trials["level"])
+    x = np.unique(list(places.values()))
     lines, names, ends = [], [], []
     for method, rows in trials.groupby("method", sort=False):
         by_level = rows.groupby(rows["level"].map(places))["value"]
-        x, mean, low, high = np.array([(x, *_mean_and_band(v.to_numpy(float))) for x, v in by_level]).T
+        bands = {place: _mean_and_band(values.to_numpy(float)) for place, values in by_level}
+        mean, low, high = np.array([bands.get(place, (np.nan,) * 3) for place in x]).T  # a gap where a level has none
         look = method_look(str(method), methods, floor)
         lines += axes.plot(x, mean, **look)
         axes.fill_between(x, low, high, color=look["color"], alpha=0.13, linewidth=0)
-        if len(x) == 1:  # too narrow for a band
+        if len(bands) == 1:  # too narrow for a band
             axes.vlines(x, low, high, look["color"], linewidth=14, alpha=0.13)
         names.append(shortened(method, 26))
         ends += [*low, *high]
     if log_y and (positive := [end for end in ends if 0 < end < np.inf]):
-        log_axis(axes.yaxis, max(min(positive), max(positive) / 10**_LOG_DECADES) / 1.5, max(positive) * 1.5)
+        log_axis(axes.yaxis, max(min(positive), max(positive) / 10**LOG_DECADES) / 1.5, max(positive) * 1.5)
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.legend(lines, names, loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=3.8, ncols=2, columnspacing=1)
 

@@ -73,9 +73,12 @@ class View:
 
 
 def open_view(
-    axes: Axes, scene: Scene, *, perspective: bool, shape: float, notes: Iterable[str] = (), rim: float = 0.04
+    axes: Axes, scene: Scene, *, perspective: bool, shape: float, notes: Iterable[str] = (), also: Array | None = None
 ) -> View:
-    """From above the axes carry the unit, and in perspective a grid on the ground does. `shape` is height by width."""
+    """From above the axes carry the unit, and in perspective a grid on the ground does.
+
+    `shape` is the height by the width, and `also` holds further places that must be in view.
+    """
     view = View(axes, scene.bounds, perspective)
     if perspective:
         grid, spacing = grid_lines(scene)
@@ -85,9 +88,9 @@ def open_view(
     else:
         axes.set(xlabel=f"x, {scene.unit}", ylabel=f"y, {scene.unit}")
         axes.locator_params(nbins=5)
-    seen = view.project(outline(scene))
+    seen = view.project(outline(scene) if also is None else np.concatenate([outline(scene), also]))
     low, high = seen.min(axis=0), seen.max(axis=0)
-    half = (0.5 + rim) * (max((high - low) / [1, shape]) or view.radius) * np.array([1, shape])
+    half = 0.54 * (max((high - low) / [1, shape]) or view.radius) * np.array([1, shape])
     (left, bottom), (right, top) = (low + high) / 2 - half, (low + high) / 2 + half
     axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", anchor="N")
     return view

@@ -45,8 +45,8 @@ def visualize_graph(
     output.add("sheet", sheet(scene, file.name))
     views, packer, result = Views(), Packer(scene, 12_000, 6000), None
     if solution:
-        centers = None if scene.placed_by else solution.poses.centers
-        comparison = compare(scene, matrix_to_quat(solution.poses.R_wc), centers, free_scale=solution.kind != "poses")
+        poses = solution.poses
+        comparison = compare(scene, matrix_to_quat(poses.R_wc), poses.centers, free_scale=solution.kind != "poses")
         output.add("solver_result", comparison_figure(scene, comparison, f"Our solver on {file.name}"))
         result = views.pack(packer.poses(comparison))
     views.add("", views.pack(packer.graph()), result)

@@ -31,7 +31,7 @@ class Output:
         for file in _files([name], self.pdf):
             save(figure, self.folder / file)
         with Image.open(self.folder / f"{name}.png") as image, BytesIO() as small:
-            image.convert("RGB").save(small, "webp", quality=88, method=2)
+            image.convert("RGB").save(small, "webp", quality=82, method=2)
             self.images[name] = data_url(small.getvalue(), "image/webp")
 
     def write_page(self, text: str) -> None:

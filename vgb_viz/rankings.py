@@ -13,10 +13,10 @@ from baselines.evaluation.metrics import FLAG_ABOVE
 from baselines.evaluation.tasks import TASKS, Table
 from baselines.evaluation.truth import INLIER
 from vgb_core.errors import InputError, unknown_name
-from vgb_viz.curves import method_look, sweep_curves
+from vgb_viz.curves import LOG_DECADES, method_look, sweep_curves
 from vgb_viz.results import Results
 from vgb_viz.scene import CLASS_COLOURS, SOUND, class_label
-from vgb_viz.style import BLUE, INK, log_axis, new_figure, number, panels, shortened, styled
+from vgb_viz.style import BLUE, INK, count_of, log_axis, new_figure, number, panels, shortened, styled
 
 _FACTORS = {
     "n_nodes": "cameras",
@@ -27,8 +27,12 @@ _FACTORS = {
     "heavy_tail_df": "degrees of freedom of the noise (0: normal)",
     "min_matches": "matches that an edge needs",
     "scale_noise": "deviation of a translation's log length",
+    "near_miss_ratio": "share of near misses",
+    "partly_wrong_ratio": "share of partly wrong edges",
+    "wrong_pair_ratio": "wrong pairs, as a share of the other edges",
+    "sigma_spread": "deviation of the reported sigmas' log",
+    "focal_error": "relative error of the focal lengths",
 }
-_LOG_DECADES = 6
 
 
 @styled
@@ -58,9 +62,8 @@ def leaderboard_bars(results: Results, split: str) -> Figure:
         raise InputError(unknown_name("split with results", split, results.splits))
     columns = min(len(rankings), 3)
     heights = [0.9 + 0.2 * max(len(rows) for *_, rows in rankings[k : k + 3]) for k in range(0, len(rankings), 3)]
-    figure = new_figure(
-        max(4 * columns, 7.5), 1.06 * sum(heights) + 0.7, f"{split}: means over graphs, with 95 % intervals"
-    )
+    title = f"{split}: means over graphs, with 95 % intervals"
+    figure = new_figure(max(4 * columns, 7.5), 1.06 * sum(heights) + 0.7, title)
     grid = panels(figure, len(rankings), 3, height_ratios=[height - 0.7 for height in heights])
     for axes, (_, table, rows) in zip(grid, rankings, strict=True):
         _bars(axes, table, rows.dropna(subset="value"))
@@ -78,9 +81,7 @@ def precision_recall(results: Results) -> Figure:
     methods, columns = results.methods("outlier"), min(len(kinds), 4 if len(kinds) in (4, 7, 8) else 3)
     legend_rows = -(-len(methods) // max(columns, 2))
     height = 3.1 * -(-len(kinds) // columns) + 0.4 + 0.2 * legend_rows
-    figure = new_figure(
-        max(3.2 * columns, 7.5), height, "Each type of outlier against the inliers; marks are at score 0.5"
-    )
+    figure = new_figure(max(3.2 * columns, 7.5), height, "Each outlier type against the inliers; marks at score 0.5")
     lines = {}
     for axes, kind in zip(panels(figure, len(kinds), columns), kinds, strict=True):
         for method, rows in counts.groupby("method"):
@@ -92,14 +93,14 @@ def precision_recall(results: Results) -> Figure:
         title = f"{class_label(kind)} ({counts['edges', kind].max():,} edges)"
         axes.set(title=title, xlabel="recall", ylabel="precision", xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
     failures = results.board[results.board["task"] == "outlier"].groupby(["method", "metric"])["failures"].sum()
-    shown = [name for name in methods if name in lines]
-    names = [shortened(name, 30) + f" (without {(n := failures[name].max()):.0f} failures)" * bool(n) for name in shown]
-    figure.legend([lines[name] for name in shown], names, loc="outside lower center", ncols=max(columns, 2))
+    lost = {name: int(failures[name].max()) for name in methods if name in lines}
+    names = [shortened(name, 30) + f" (without {count_of(n, 'failure')})" * bool(n) for name, n in lost.items()]
+    figure.legend([lines[name] for name in lost], names, loc="outside lower center", ncols=max(columns, 2))
     return figure
 
 
 def outlier_types(results: Results) -> list[str]:
-    present = set(results.scores["edge_class"])
+    present = set(results.scores.loc[results.scores["method"] != FLOOR, "edge_class"])
     return [name for name in CLASS_COLOURS if name in present and name not in SOUND and INLIER in present]
 
 
@@ -127,7 +128,7 @@ def _bars(axes: Axes, table: Table, rows: pd.DataFrame) -> None:
         axes.set(xlim=(0, 1.28), xticks=[0, 0.5, 1])
     else:
         high = np.nanmax(ends)
-        low = max(ends[ends > 0].min(), high / 10**_LOG_DECADES) / 2
+        low = max(ends[ends > 0].min(), high / 10**LOG_DECADES) / 2
         log_axis(axes.xaxis, low, high * (high / low) ** 0.3, most_ticks=4)
     start = axes.get_xlim()[0]
     ranked = rows[rows["method"] != FLOOR]

@@ -29,9 +29,11 @@ Key = tuple[str, str, str, str]  # task, method, split and graph
 
 _KEY = ["task", "method", "split", "graph_id"]
 _TEXTS = (*_KEY, "metric", "status", "error", "family", "factor")
+_RANKING = ("rank", "value", "ci_low", "ci_high", "median", "collapsed", "failures", "seconds", "graphs", "left_out")
+_NUMBERS = (*_RANKING, *MEAN_BESIDE.values(), *(table.metric for task in TASKS.values() for table in task.tables))
 _NEEDED = {
     "results.csv": (*_KEY, "status", "error", "family", "factor", "value"),
-    "leaderboard.csv": (*_KEY[:3], "metric", "rank", "value", "ci_low", "ci_high", "median", "collapsed", "failures"),
+    "leaderboard.csv": (*_KEY[:3], "metric", *_RANKING),
     ESTIMATES_FILE: (*_KEY, "checksum", *ESTIMATE_WIDTHS),
     SCORES_FILE: ("split", "method", "edge_class", "threshold", "flagged", "edges"),
 }
@@ -49,7 +51,7 @@ class Results:
 
     @property
     def splits(self) -> list[str]:
-        return list(self.board["split"].unique())
+        return list(self.board.dropna(subset="value")["split"].unique())
 
     @property
     def swept_splits(self) -> list[str]:
@@ -111,6 +113,10 @@ def read_results(folder: str | PathLike[str]) -> Results:
     if (found := find_results(Path(folder))) is None:
         raise InputError(f"{folder} holds no results of `vgb benchmark`")
     graphs, board, estimates, scores = (_read_table(found / name, needed) for name, needed in _NEEDED.items())
+    ranked = board.dropna(subset="value").itertuples()
+    graph_counts = graphs.value_counts(["task", "split", "method"])
+    if any(row.metric not in graphs or (row.task, row.split, row.method) not in graph_counts for row in ranked):
+        raise InputError(f"{found}: results.csv lacks what leaderboard.csv ranks; `vgb benchmark` writes both again")
     return Results(graphs, board, estimates, scores, json.loads((found / "run.json").read_bytes()))
 
 
@@ -121,6 +127,8 @@ def find_results(folder: Path) -> Path | None:
 def _read_table(path: Path, needed: Sequence[str]) -> pd.DataFrame:
     try:
         table = pd.read_parquet(path) if path.suffix == ".parquet" else _read_csv(path)
+    except pd.errors.EmptyDataError:  # of a run that has not yet covered a graph
+        table = pd.DataFrame()
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read ({error}); `vgb benchmark` writes it again") from error
     if len(table) and (missing := [name for name in needed if name not in table]):
@@ -131,9 +139,8 @@ def _read_table(path: Path, needed: Sequence[str]) -> pd.DataFrame:
 def _read_csv(path: Path) -> pd.DataFrame:
     """Without the apostrophe that keeps a spreadsheet from running a name."""
     texts = [*_TEXTS, *["value"] * (path.name == "results.csv")]
-    table = pd.read_csv(path, dtype=dict.fromkeys(texts, str), keep_default_na=False, na_values="").dropna(how="all")
-    for name in table:
-        table[name] = (
-            table[name].str.replace(r"^'(\s*[=+@-])", r"\1", regex=True) if name in texts else table[name].astype(float)
-        )
-    return table
+    kinds = dict.fromkeys(_NUMBERS, float) | dict.fromkeys(texts, str)
+    table = pd.read_csv(path, dtype=kinds, usecols=kinds.__contains__, keep_default_na=False, na_values="")
+    for name in table.columns.intersection(texts):
+        table[name] = table[name].str.replace(r"^'(\s*[=+@-])", r"\1", regex=True)
+    return table.dropna(how="all")

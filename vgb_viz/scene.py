@@ -106,7 +106,7 @@ def scene_of(graph: ViewGraph | Scene, *, whole: bool = False) -> Scene:
 
 
 def has_true_centers(graph: ViewGraph) -> bool:
-    return "node_center" in graph and np.count_nonzero(np.isfinite(graph.centers).all(axis=1)) > 1
+    return "node_center" in graph and int(np.isfinite(graph.centers.sum(axis=1)).sum()) > 1
 
 
 def sample_of(scene: Scene, cameras: int, edges: int, points: int) -> Sample:

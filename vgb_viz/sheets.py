@@ -82,7 +82,8 @@ def _short_baselines(axes: Axes, scene: Scene, what: str) -> None:
     pairs = {}
     for name, edges in chosen.items():
         length = np.linalg.norm(np.diff(scene.centers[graph.edges[edges]], axis=1)[:, 0], axis=1)
-        length /= graph["edge_median_depth"][edges] if "edge_median_depth" in graph else 1
+        with np.errstate(divide="ignore", invalid="ignore"):
+            length /= graph["edge_median_depth"][edges] if "edge_median_depth" in graph else 1
         rows = np.column_stack([length, np.clip(scene.errors_deg[edges, 1], *_ERROR_RANGE_DEG)])
         pairs[name] = rows[np.isfinite(rows).all(axis=1) & (length > 0)]
     axes.set_title("Directions against baselines")

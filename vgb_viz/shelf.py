@@ -47,11 +47,12 @@ class Shelf:
                 yield scene
 
     def of_split(self, split: str) -> list[Path]:
-        """Spread over the split, which holds its families and levels in order."""
+        """One from each eighth of the split, at a shifting place in it: even steps would meet one level of a sweep."""
         rows = self.index[self.index["split"] == split]
         quick = rows[~(self._numbers(rows, "n_nodes") > _QUICK_CAMERAS)]
         paths = list((quick if len(quick) else rows)["path"])
-        return [paths[k] for k in np.unique(np.linspace(0, len(paths) - 1, _GALLERY).round().astype(int))]
+        parts = np.array_split(np.arange(len(paths)), min(_GALLERY, len(paths)))
+        return [paths[part[int(len(part) * (0.5 + 0.382 * k)) % len(part)]] for k, part in enumerate(parts)]
 
     def of_families(self) -> list[Path]:
         """For each family the graph that is nearest to its defaults, with few outliers."""
@@ -73,6 +74,12 @@ class Shelf:
             if path := next((path for path in alike.head(_TRIED_FOR_A_CASE) if _is_case(path, case)), None):
                 paths.append(path)
         return paths
+
+    def misled_graphs(self) -> set[tuple[str, str]]:
+        """The splits and ids of those that have many symmetry outliers, and were given no random ones."""
+        share = self._numbers(self.index, "n_symmetry_outliers") / self._numbers(self.index, "n_edges")
+        rows = self.index[(share > 0.05) & (self._numbers(self.index, "outlier_ratio_target") == 0)]
+        return set(zip(rows["split"], rows["graph_id"], strict=True))
 
     def _typical_first(self, columns: Iterable[str], clutter: str) -> pd.DataFrame:
         rows = self.index.reindex(columns=list(dict.fromkeys([*self.index, "family", "scene"])))

@@ -78,8 +78,10 @@ class Packer:
     def poses(self, comparison: Comparison) -> str:
         centers, forward, errors = comparison.centers, comparison.forward, comparison.errors[self._cameras]
         decades = np.log10(np.clip(errors, 1e-6, 1e6))
+        missing = np.isnan(errors).sum()
+        notes = [f"{count_of(missing, 'camera')} without an estimate"] if missing else []
         return _packed(
-            note=f"{count_of(missing, 'camera')} without an estimate" if (missing := np.isnan(errors).sum()) else "",
+            note=" · ".join([*comparison.notes, *notes]),
             quantity=comparison.quantity,
             centers=None if centers is None else self._places(centers[self._cameras]),
             forward=None if forward is None else _whole(forward[self._cameras] * _FORWARD_STEPS),

@@ -1,7 +1,7 @@
 """Each method's worst graphs: which they are, and their 3-D views within the bytes that the page can spare."""
 
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from vgb_viz.shelf import Shelf
 from vgb_viz.style import number, shortened
 from vgb_viz.views import Packer
 
+_OPEN_LAYOUTS = ("orbit", "dome", "crowd")  # along a path, a fold looks like any other collapse
 _NOT_KEPT = "no estimate of this file was kept; `vgb benchmark --fresh` makes one"
 
 
@@ -76,13 +77,11 @@ def pick_worst(results: Results) -> list[Pick]:
     for split in results.splits:
         for task, table, _ in results.rankings(split):
             for method, rows in results.worst(task, table, split).groupby("method"):
-                for place, row in enumerate(rows.fillna({"family": "", "error": ""}).to_dict("records")):
+                for k, row in enumerate(rows.fillna({"family": "", "error": ""}).to_dict("records")):
                     failure = "" if row["status"] == Status.OK else f"{row['status'].replace('_', ' ')}: {row['error']}"
                     key = (task, str(method), split, row["graph_id"])
                     mean = row[MEAN_BESIDE[table.metric]] if hides_collapse(table, row) else None
-                    picks.append(
-                        Pick(key, table, place % WORST_GRAPHS, row[table.metric], mean, row["family"], failure)
-                    )
+                    picks.append(Pick(key, table, k % WORST_GRAPHS, row[table.metric], mean, row["family"], failure))
     return picks
 
 
@@ -97,27 +96,25 @@ def add_views(views: Views, picks: list[Pick], results: Results, shelf: Shelf, m
             packer, checksum = Packer(scene, 2000, 800), file_checksum(shelf.paths[graph])
             if graph not in packed:
                 packed[graph] = views.pack(packer.graph())
-            for pick in group:
+            for pick in takewhile(lambda _: views.size < most_bytes, group):
                 estimate = results.estimate(pick.key, checksum)
                 result = views.pack(_packed_result(packer, pick, estimate)) if estimate else None
                 note = pick.verdict + f"; {_NOT_KEPT}" * (not estimate and not pick.failure)
-                pick.view = views.add(pick.title, packed[graph], result, note) if views.size < most_bytes else None
+                pick.view = views.add(pick.title, packed[graph], result, note)
 
 
 def telling_result(picks: list[Pick], results: Results, shelf: Shelf) -> Figure | None:
-    """A failure that is worth a figure: a fold if there is one, in positions, and of the best method that has one."""
+    """A failure that is worth a figure: if possible a clean fold in positions, by the best method that has one."""
     ranks = results.board.set_index(["task", "method", "split", "metric"])["rank"].fillna(np.inf).to_dict()
-    index = shelf.index.reindex(columns=["split", "graph_id", "n_symmetry_outliers", "n_edges"])
-    misled = {(split, name): count / edges for split, name, count, edges in index.to_numpy() if count > 0}
+    misled = shelf.misled_graphs()
 
     def interest(pick: Pick) -> tuple[Any, ...]:
         collapsed = (pick.mean or pick.value) > (pick.table.collapsed_at or 0)
-        is_fold = collapsed and misled.get(pick.graph, 0) > 0.05
-        return not is_fold, not collapsed, pick.key[0] != "pgo", ranks[*pick.key[:3], pick.table.metric], -pick.value
+        wishes = (collapsed, pick.graph in misled, pick.family in _OPEN_LAYOUTS, pick.key[0] == "pgo")
+        return [not wish for wish in wishes], ranks[*pick.key[:3], pick.table.metric], -pick.value
 
-    for pick in sorted(
-        (pick for pick in picks if pick.key[0] != "outlier" and pick.graph in shelf.paths), key=interest
-    ):
+    posed = (pick for pick in picks if pick.key[0] != "outlier" and pick.graph in shelf.paths)
+    for pick in sorted(posed, key=interest):
         if estimate := results.estimate(pick.key, file_checksum(shelf.paths[pick.graph])):
             for scene in shelf.scenes([shelf.paths[pick.graph]]):
                 title = f"{pick.table.title.partition(':')[0]} by {shortened(pick.key[1], 30)}: {pick.key[3]}"

@@ -44,7 +44,7 @@ def similarity_errors(estimated: Array, true: Array) -> Array:
 
 def rigidly_aligned(estimated: Array, true: Array) -> Array:
     """The centres after the rigid motion that gives the least sum of distances from the truth."""
-    return _least_distance_fit(estimated, true, estimated, scaled=False)
+    return least_distance_fit(estimated, true, estimated, scaled=False)
 
 
 def similarly_aligned(estimated: Array, true: Array) -> Array:
@@ -54,7 +54,7 @@ def similarly_aligned(estimated: Array, true: Array) -> Array:
     aligned = rigidly_aligned(estimated, true)
     errors = np.linalg.norm(aligned - true, axis=1)
     agree = errors <= _INLIER_MEDIANS * np.median(errors)
-    return aligned if agree.sum() < 3 else _least_distance_fit(estimated[agree], true[agree], estimated, scaled=True)
+    return aligned if agree.sum() < 3 else least_distance_fit(estimated[agree], true[agree], estimated, scaled=True)
 
 
 def _median_distance_ratio(estimated: Array, true: Array) -> float:
@@ -65,7 +65,7 @@ def _median_distance_ratio(estimated: Array, true: Array) -> float:
     return float(np.median(true_distance[apart] / distance[apart])) if apart.any() else 1.0
 
 
-def _least_distance_fit(source: Array, target: Array, points: Array, *, scaled: bool) -> Array:
+def least_distance_fit(source: Array, target: Array, points: Array, *, scaled: bool) -> Array:
     """`points` under the motion that takes `source` nearest to `target`: Umeyama's fit, reweighted by 1/distance."""
     weights, cost = np.ones(len(source)), np.inf
     floor = _EXACT * (np.ptp(target) or 1.0)

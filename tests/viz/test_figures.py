@@ -92,6 +92,17 @@ def test_an_estimate_is_shown_in_the_gauge_in_which_it_is_scored(graph, task):
     assert centers is None or shown.centers[~moved] == pytest.approx(scene.centers[~moved], abs=1e-5)
 
 
+@pytest.mark.parametrize("free_scale", [False, True])
+def test_a_fold_into_equal_parts_shows_one_part_in_place(graph, free_scale):
+    third = np.argsort(np.argsort(np.arctan2(*graph.centers[:, 1::-1].T))) * 3 // graph.n_nodes
+    turns = Rotation.from_rotvec(np.outer(-third * 2 * np.pi / 3, [0, 0, 1]))
+    scene, q_wc = scene_of(graph), (Rotation.from_matrix(graph.R_wc) * turns.inv()).as_quat()
+    shown = compare(scene, q_wc, turns.apply(graph.centers), free_scale=free_scale)
+    right = shown.errors < 1e-3
+    assert any(np.array_equal(right, third == k) for k in range(3))
+    assert shown.forward[right] == pytest.approx(scene.forward[right], abs=1e-5)
+
+
 def test_a_result_with_missing_cameras_says_so(graph):
     centers = np.where(np.arange(graph.n_nodes)[:, None] < 3, np.nan, graph.centers)
     figure = vgb_viz.solver_result(graph, Poses(graph.R_wc, centers))
