@@ -15,6 +15,7 @@ from vgb_viz.scene import CLASS_COLOURS, SOUND, Scene, sample_of, scene_of, size
 from vgb_viz.style import GREY, INK, PALE, log_axis, new_figure, styled
 
 _CELLS = 240  # along a side of the matrix of pairs
+_LINKS = 30_000  # more would fill every cell
 _ERROR_RANGE_DEG = (1e-3, 180.0)
 _SCATTERED = 3000  # edges
 
@@ -43,14 +44,16 @@ def sheet(graph: ViewGraph | Scene, title: str | None = None) -> Figure:
 def _linked_pairs(axes: Axes, scene: Scene) -> None:
     n = scene.graph.n_nodes
     cells = min(n, _CELLS)
-    image = np.ones((cells, cells, 3))
+    image, share = np.ones((cells, cells, 3)), min(_LINKS / scene.graph.n_edges, 1)
     for name in filter(scene.classes.__contains__, CLASS_COLOURS):
-        i, j = scene.graph.edges[scene.classes[name]].T.astype(np.int64) * cells // n
+        edges = thinned(scene.classes[name], round(share * len(scene.classes[name])) + 1)
+        i, j = scene.graph.edges[edges].T.astype(np.int64) * cells // n
         first, second = np.minimum(i, j), np.maximum(i, j)
         image[(first, second) if name in SOUND else (second, first)] = to_rgb(_solid(name))
     axes.imshow(image, extent=(-0.5, n - 0.5, n - 0.5, -0.5), interpolation="nearest")
     axes.set_title(f"Linked pairs; {'wrong' if scene.has_truth else 'rejected'} below the diagonal")
-    axes.set(xlabel="camera" if n < 1.5 * cells else f"camera, about {n / cells:,.0f} a cell", ylabel="camera")
+    label = "camera" if n < 1.5 * cells else f"camera, about {n / cells:,.0f} a cell"
+    axes.set(xlabel=label + " (pairs thinned)" * (share < 1), ylabel="camera")
     axes.spines[:].set_visible(True)
     axes.set_anchor("N")
     axes.grid(False)
@@ -78,9 +81,9 @@ def _short_baselines(axes: Axes, scene: Scene, what: str) -> None:
     """Of the edges that have only noise: an injected outlier's error does not depend on its baseline."""
     graph = scene.graph
     names = [name for name in scene.classes if name in (*SOUND, "gross_error") or "edge_outlier_type" not in graph]
-    chosen = {name: thinned(scene.classes[name], 50 * _SCATTERED) for name in CLASS_COLOURS if name in names}
     pairs = {}
-    for name, edges in chosen.items():
+    for name in filter(names.__contains__, CLASS_COLOURS):
+        edges = scene.classes[name]
         length = np.linalg.norm(np.diff(scene.centers[graph.edges[edges]], axis=1)[:, 0], axis=1)
         with np.errstate(divide="ignore", invalid="ignore"):
             length /= graph["edge_median_depth"][edges] if "edge_median_depth" in graph else 1
@@ -99,7 +102,7 @@ def _short_baselines(axes: Axes, scene: Scene, what: str) -> None:
     for axis, values in zip((axes.xaxis, axes.yaxis), every.T, strict=True):
         log_axis(axis, values.min() / 1.5, values.max() * 1.5)
     unit = "baseline / depth of the scene" if "edge_median_depth" in graph else f"baseline, {scene.unit}"
-    axes.set(xlabel=unit, ylabel=f"{what}, degrees (line: median)")
+    axes.set(xlabel=f"{unit} (line: median)", ylabel=f"{what}, degrees")
     return None
 
 

@@ -67,6 +67,7 @@ class Packer:
             note=" · ".join([size_of(scene.graph), *scene.placed_by, *self._sample.notes, spacing]),
             label="cameras" if scene.placed_by else "truth",
             names=scene.camera_names(self._cameras),
+            drawn=np.flatnonzero(np.isin(self._cameras, self._sample.cameras)).tolist(),  # the others only end edges
             centers=self._places(scene.centers[self._cameras]),
             forward=_whole(scene.forward[self._cameras] * _FORWARD_STEPS),
             points=self._places(self._sample.points),

@@ -61,7 +61,7 @@ function paint(canvas, state) {
 class Brush {
   constructor(context, state, middle) {
     Object.assign(this, state, { context, middle, project: projection(state.eye), spots: [] });
-    const count = this.graph.centers.length;
+    const count = this.graph.drawn.length;
     this.size = Math.max(1.2, Math.min(3.5, 50 / Math.sqrt(count)));
     this.whisker = this.result?.errors && !this.result.centers ? 0.16 : count > 1500 ? 0 : 0.045;
   }
@@ -88,11 +88,11 @@ class Brush {
 
   truth(colour) {
     this.pen(colour, 1, 1);
-    this.graph.centers.forEach((place, k) => this.camera(k, place, this.graph.forward[k]));
+    for (const k of this.graph.drawn) this.camera(k, this.graph.centers[k], this.graph.forward[k]);
   }
 
   estimate(places) {
-    const { graph, result } = this, posed = [...places.keys()].filter((k) => places[k]);
+    const { graph, result } = this, posed = graph.drawn.filter((k) => places[k]);
     for (const k of this.isOn("truth") && result.centers ? posed : []) {
       this.pen(errorColour(result.errors[k]), 0.45, 0.8);
       this.line(graph.centers[k], places[k]);
