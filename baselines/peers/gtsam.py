@@ -129,7 +129,7 @@ def _pose_problem(graph: Subgraph, start: Estimate, robustify: Callable[[Any], A
     for camera, (q_wc, center) in enumerate(zip(start.q_wc, start.centers, strict=True)):
         values.insert(camera, gtsam.Pose3(_inverse(q_wc), center))
     factors.addPriorPose3(0, values.atPose3(0), gtsam.noiseModel.Isotropic.Sigma(6, 1e-3))
-    whitening = np.roll(whitening, 3, axis=-1)
+    whitening = np.roll(whitening, 3, axis=tuple(range(1, whitening.ndim)))
     t_ji = invert_poses(graph.q_ij, graph["edge_t_meas"])[1]
     for i, j, q_ij, t, root in _edges(graph, graph.q_ij, t_ji, whitening):
         full = root.ndim == 2

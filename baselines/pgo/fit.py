@@ -1,6 +1,7 @@
 """Gauss-Newton steps for whole poses. A camera's six unknowns are the steps of its centre and of its rotation."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,9 @@ def pose_fit(graph: Subgraph, model: NoiseModel, poses: Estimate) -> Fit[Estimat
     q_wc, centers, term_of_row = poses.q_wc, poses.centers, np.array(model.term_of_row)
     in_term = (term_of_row == np.arange(term_of_row.max() + 1)[:, None]).astype(float)
 
-    def linearize(edges: slice) -> Array:
+    @lru_cache(maxsize=1)  # a graph of one block is then linearised once, for its errors and its step
+    def linearize(first: int) -> Array:
+        edges = slice(first, first + _BLOCK)
         rows = model.residuals(graph.i[edges], graph.j[edges], graph.q_ij[edges], model.t_ij[edges], q_wc, centers)
         if model.whitening is None:
             return rows
@@ -43,11 +46,11 @@ def pose_fit(graph: Subgraph, model: NoiseModel, poses: Estimate) -> Fit[Estimat
         for first in range(0, graph.m, _BLOCK):
             edges = slice(first, first + _BLOCK)
             ends, row_weights = (graph.i[edges], graph.j[edges]), weights[term_of_row, edges].copy()
-            _accumulate(*ends, linearize(edges), row_weights, matrix.diagonal, matrix.coupling[edges], force)
+            _accumulate(*ends, linearize(first), row_weights, matrix.diagonal, matrix.coupling[edges], force)
         x = LinearSolver(matrix, Motions(centers, _similarity_at), damping).solve(force)
         return pose_fit(graph, model, Estimate(turned(q_wc, x[:, 3:].copy()), centers + x[:, :3]))
 
-    squares = map_blocks(lambda lo, hi: in_term @ linearize(slice(lo, hi))[:, :, 9].T ** 2, graph.m, _BLOCK)
+    squares = map_blocks(lambda first, _: in_term @ linearize(first)[:, :, 9].T ** 2, graph.m, _BLOCK)
     return Fit(poses, np.sqrt(np.hstack(squares)), step)
 
 

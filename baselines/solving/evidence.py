@@ -8,10 +8,8 @@ from baselines.solving.kernels import fit_noise
 from baselines.solving.subgraph import Subgraph
 from vgb_core.arrays import Array
 from vgb_core.compiled import kernel
-from vgb_core.geometry.triangles import Triangles, edge_triangles
 from vgb_core.geometry.vectors import add, cross, dot, norm, scale, vec_at
 
-_TRIANGLES = 8  # on each edge
 _ROUNDS = 3
 _PRIOR = 0.7  # that an edge is right
 _SURE = 0.99
@@ -33,9 +31,9 @@ class Evidence(NamedTuple):
 
 def rotation_evidence(graph: Subgraph, sigma: Array, plausibility: Array) -> Evidence:
     """An edge without a triangle, as round a corner, may outrank a confirmed bundle of weak ones, but no sound link."""
-    triangles = _find_triangles(graph)
+    triangles = graph.triangles
     misfit, sharpness = _close_rotations(triangles.count, triangles.legs, triangles.closure, sigma**2)
-    belief, tie_break, noise = _weigh(graph, triangles, misfit, sharpness, 3, plausibility)
+    belief, tie_break, noise = _weigh(graph, misfit, sharpness, 3, plausibility)
     sure, prior = belief > _SURE, log_prior(plausibility)
     share, decline = _match_share(graph, sure)
     surplus, chance = share + decline * sure, _chance_by_angle(graph.turn, belief)
@@ -47,21 +45,17 @@ def rotation_evidence(graph: Subgraph, sigma: Array, plausibility: Array) -> Evi
 
 
 def direction_evidence(graph: Subgraph, directions: Array, sigma: Array, plausibility: Array) -> Evidence:
-    triangles = _find_triangles(graph)
+    triangles = graph.triangles
     misfit, sharpness = _close_directions(triangles.count, triangles.legs, graph.i, graph.j, directions, sigma**2)
-    belief, tie_break, noise = _weigh(graph, triangles, misfit, sharpness, 1, plausibility)
+    belief, tie_break, noise = _weigh(graph, misfit, sharpness, 1, plausibility)
     sure = belief > _SURE
     share, decline = _match_share(graph, sure)
     surplus = share + decline * sure + log_prior(plausibility)
     return Evidence(belief, sure, surplus, surplus + np.where(sure, 0.0, np.log(belief) - 100.0) + tie_break, noise)
 
 
-def _find_triangles(graph: Subgraph) -> Triangles:
-    return edge_triangles(graph.n, graph.i, graph.j, graph.q_ij, _TRIANGLES)
-
-
 def _weigh(
-    graph: Subgraph, triangles: Triangles, misfit: Array, sharpness: Array, dimensions: int, plausibility: Array
+    graph: Subgraph, misfit: Array, sharpness: Array, dimensions: int, plausibility: Array
 ) -> tuple[Array, Array, float]:
     """Belief propagation. It returns each edge's belief, a small term that orders equal edges, and the noise.
 
@@ -69,6 +63,7 @@ def _weigh(
     A triangle speaks about an edge only as far as its other two edges are believed, so a right edge among wrong ones
     keeps its prior. The noise comes from the triangles, so the sigmas need to be right only up to a common factor.
     """
+    triangles = graph.triangles
     first = misfit[triangles.count > 0, 0].astype(float)
     noise = float(fit_noise(first, np.ones(1), dimensions).typical[0]) if len(first) else 1.0
     ratio = _likelihood_ratios(misfit, sharpness, noise, noise**-dimensions)
@@ -102,13 +97,22 @@ def _match_share(graph: Subgraph, sure: Array) -> tuple[Array, Array]:
     Two views of look-alike structure match only in part, so their edge falls short of a true one at the same angle.
     """
     share, turn = np.log(graph.matches / graph.features**_FEATURE_POWER), np.minimum(graph.turn, _MAX_TURN)
-    slope, surplus = 0.0, np.zeros(graph.m)
-    for _ in range(6 if sure.any() else 0):  # an expectile regression: the line along the top of the cloud
-        weights = sure * np.where(surplus >= 0, 1.0, 0.01)
-        x, y = (values - np.average(values, weights=weights) for values in (turn, share))
-        slope = min(0.0, np.sum(weights * x * y) / (np.sum(weights * x * x) + 1e-6 * weights.sum()))
-        surplus = y - slope * x
-    return share, -slope * turn
+    return share, -_falling_slope(turn[sure], share[sure]) * turn
+
+
+@kernel
+def _falling_slope(x: Array, y: Array) -> float:
+    """Of the line along the top of a cloud of points, by expectile regression. At most 0."""
+    slope, height = 0.0, -np.inf
+    for _ in range(6 if len(x) else 0):
+        total = sum_x = sum_y = sum_xx = sum_xy = 0.0
+        for k in range(len(x)):
+            weight = 0.01 + 0.99 * (y[k] >= height + slope * x[k])
+            total, sum_x, sum_y = total + weight, sum_x + weight * x[k], sum_y + weight * y[k]
+            sum_xx, sum_xy = sum_xx + weight * x[k] ** 2, sum_xy + weight * x[k] * y[k]
+        slope = min(0.0, (sum_xy - sum_x * sum_y / total) / (sum_xx - sum_x**2 / total + 1e-6 * total))
+        height = (sum_y - slope * sum_x) / total
+    return slope
 
 
 @kernel

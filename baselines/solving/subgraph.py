@@ -13,10 +13,12 @@ from vgb_core import EdgeScores, InputError, Measurements, Poses
 from vgb_core.arrays import Array
 from vgb_core.geometry.connectivity import components
 from vgb_core.geometry.so3 import matrix_to_quat, normalize_quats, quat_to_matrix
+from vgb_core.geometry.triangles import Triangles, edge_triangles
 
 _SCORE_FIELDS = ("rotation", "direction", "outlier")
 _INFO_AXES = {"edge_sigma_trans": slice(0, 3), "edge_sigma_rot": slice(3, 6)}
 _USUAL_SIGMA = 0.01
+_TRIANGLES = 8  # on each edge
 
 
 class Estimate(NamedTuple):
@@ -81,6 +83,10 @@ class Subgraph(Pattern):
     def turn(self) -> Array:
         """The squared sine of half the measured angle between the optical axes."""
         return self.q_ij[:, 0] ** 2 + self.q_ij[:, 1] ** 2
+
+    @cached_property
+    def triangles(self) -> Triangles:
+        return edge_triangles(self.n, self.i, self.j, self.q_ij, _TRIANGLES)
 
     def sigmas(self, name: str) -> Array:
         """Reported sigmas, kept within a factor of 1,000 of their median. Those of 0 say nothing, and become it."""
