@@ -77,7 +77,7 @@ def _solve(measurements: Measurements, kind: Kind) -> Solution:
     poses = baselines.optimize_poses(seen) if kind == "poses" else baselines.average_rotations(seen)
     if kind == "directions":
         poses = baselines.average_translations(seen, poses)
-    scores = baselines.detect_outliers(seen)
+    scores = baselines.detect_outliers(seen, start=poses)
     determined = _linked(seen, scores.outlier <= REJECT_ABOVE, poses)
     return Solution(kind, replace(poses, determined=determined), scores, *_residuals(seen, poses))
 

@@ -63,7 +63,8 @@ def filter(
     with naming(file), working(f"judging {graph.n_edges:,} edges"):
         verdict = network(graph.measurements()) if method == "gnn" else solve(graph.measurements(metric=True)).scores
     removed = verdict.outlier > threshold
-    source.copy_without(places[removed], out)
+    with working(f"copying {file}"):
+        source.copy_without(places[removed], out)
     note(f"wrote {out}")
     if scores:
         save_scores(graph, verdict, {"removed": removed}, scores)

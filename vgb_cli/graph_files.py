@@ -9,7 +9,7 @@ import numpy as np
 from vgb_core import EdgeScores, InputError, ViewGraph, write_graph
 from vgb_core.arrays import Array
 from vgb_core.io.atomic import write_text
-from vgb_core.io.colmap_model import has_intrinsics
+from vgb_core.io.colmap_model import has_intrinsics, images_file
 from vgb_core.io.formats import output_format
 from vgb_core.io.g2o_write import Dialect
 from vgb_core.io.reference import reference_files
@@ -37,7 +37,8 @@ def check_outputs(out: Path | None, scores: Path | None, inputs: list[Path], ove
 
 def check_output(out: Path, inputs: list[Path], overwrite: bool, *, folder: bool) -> None:
     """Before the work starts. No input is ever replaced, under whatever name."""
-    place = next(path for path in (out.absolute(), *out.absolute().parents) if path.exists())
+    out = out.resolve()  # or `new/../input` would seem not to exist
+    place = next(path for path in (out, *out.parents) if path.exists())
     if not out.exists():
         if not place.is_dir() or not os.access(place, os.W_OK):
             raise InputError(f"cannot write {out}: {place} is not a folder that may be written to")
@@ -47,6 +48,8 @@ def check_output(out: Path, inputs: list[Path], overwrite: bool, *, folder: bool
             raise InputError(f"{out} {'holds' if out.is_dir() else 'is'} the input {file}; choose another output")
     if not (out.is_dir() if folder else out.is_file()):
         raise InputError(f"{out} exists and is not a {'folder' if folder else 'plain file'}; choose another output")
+    if folder and images_file(out / "0"):
+        raise InputError(f"{out} holds a mapper's models in 0, 1, ...; choose another output")
     if not overwrite and not (folder and not any(out.iterdir())):
         raise InputError(f"{out} exists; pass --overwrite to replace it")
 

@@ -34,7 +34,9 @@ def run() -> None:
                 shutil.copyfile(source, database)
             else:
                 words = ["filter", source, "--out", database, "--method", method, "--reference", survey]
-                done = subprocess.run([sys.executable, "-m", "vgb_cli", *words], check=True, capture_output=True)
+                done = subprocess.run(
+                    [sys.executable, "-m", "vgb_cli", *map(str, words)], check=True, capture_output=True
+                )
                 f1 = done.stdout.decode().partition("wrong rotations")[2].splitlines()[0].split()[-1]
             time = seconds(partial(pycolmap.global_mapping, database, folder, sparse, options))
             model, mapped = pycolmap.Reconstruction(sparse / "0"), read_graph(database, reference=sparse)

@@ -159,6 +159,8 @@ def test_colmap_reads_the_solved_models_of_two_components(scene, database, vgb, 
         relative.translation / np.linalg.norm(relative.translation), truth.tdir_meas[0], atol=1e-3
     )
     assert (tmp_path / "model" / "mine").exists()
+    shutil.copytree(scene / "text", tmp_path / "sparse" / "0")
+    assert "a mapper's models" in vgb("solve", database, "--out", tmp_path / "sparse", "--overwrite", status=2)
 
 
 @pytest.mark.parametrize(

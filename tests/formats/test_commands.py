@@ -109,6 +109,7 @@ def test_no_file_is_replaced_unasked_and_no_input_ever(g2o, vgb, tmp_path, comma
     assert "pass --overwrite" in vgb(*start, out, status=2) and out.read_text() == "mine"
     assert "is the input" in vgb(*start, out, "--reference", out, "--overwrite", status=2)
     assert "is the input" in vgb(*start, tmp_path / "alias.g2o", "--overwrite", status=2)
+    assert "is the input" in vgb(*start, tmp_path / "new" / ".." / g2o.name, status=2)
     assert "holds the input" in vgb(*start, tmp_path, "--overwrite", status=2)
     assert "not a folder" in vgb(*start, out / "inner.g2o", status=2)
     vgb(*start, out, "--overwrite")

@@ -27,6 +27,12 @@ def test_each_is_solved_or_refused_with_its_cause(real_data, vgb, tmp_path, name
     assert (REFUSED | SOLVED)[name] in vgb("solve", copy, "--out", tmp_path / "a.npz", status=2 * (name in REFUSED))
 
 
+@pytest.mark.parametrize("name", ["MIT", "smallGrid3D", "smallGrid3D_SO3", "parking-garage"])
+def test_filter_leaves_a_clean_pose_graph_as_it_is(real_data, vgb, tmp_path, name):
+    vgb("filter", real_data / "g2o" / f"{name}.g2o", "--out", tmp_path / "clean.g2o")
+    assert (tmp_path / "clean.g2o").read_bytes() == (real_data / "g2o" / f"{name}.g2o").read_bytes()
+
+
 def test_madrid_is_not_read_transposed(real_data, vgb):
     printed = vgb("solve", real_data / "1dsfm-madrid", "--use", "rotations")
     assert "394 cameras, 23,784 edges" in printed

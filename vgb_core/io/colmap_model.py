@@ -47,10 +47,7 @@ def read_images_text(path: Path) -> NamedPoses:
     texts, names, after_image = [], [], False
     for number, line in decoded_lines(path):
         words = line.split(maxsplit=9)
-        is_keypoints = len(words) % 3 == 0 or (
-            len(words) == 10 and " " in words[9] and _is_whole(line.rsplit(None, 1)[1])
-        )
-        if not words or words[0].startswith("#") or (after_image and is_keypoints):
+        if not words or words[0].startswith("#") or (after_image and _are_keypoints(words)):
             texts.append("")
             after_image = False
         elif len(words) < 10:
@@ -87,8 +84,12 @@ def read_images_binary(path: Path) -> NamedPoses:
     return _poses(np.array(ids), np.array(poses), names)
 
 
-def _is_whole(word: str) -> bool:
-    return word.removeprefix("-").isdigit()
+def _are_keypoints(words: list[str]) -> bool:
+    """Triples that end in a point's id, where an image would have its name. The tenth word is the rest of the line."""
+    if len(words) < 10:
+        return len(words) % 3 == 0
+    rest = words[9].rsplit(maxsplit=2)
+    return len(rest) == 3 and rest[2].removeprefix("-").isdigit()
 
 
 def _poses(ids: Array, rows: Array, names: list[str]) -> NamedPoses:

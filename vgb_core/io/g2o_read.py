@@ -28,6 +28,7 @@ from vgb_core.io.text import read_lines
 
 def read_g2o(path: Path, dialect: Dialect = "gtsam") -> tuple[ViewGraph, Array]:
     """The graph, with its cameras in the order of their ids, and each edge's line in the file."""
+    factors = information_factors(dialect)
     contents, planar = _contents(path)
     edges = contents.records.get(PLANAR_EDGE if planar else EDGE)
     if edges is None:
@@ -40,7 +41,7 @@ def read_g2o(path: Path, dialect: Dialect = "gtsam") -> tuple[ViewGraph, Array]:
     arrays = {"node_id": node_id, "edge_i": i, "edge_j": j, "edge_q_meas": q_ij}
     arrays |= {"edge_t_meas": t_ij, "edge_tdir_meas": unit_vectors(t_ij)}
     if (entries := edges.values[:, 3 if planar else 7 :]).size:
-        arrays["edge_info"] = _information(entries, planar, dialect)
+        arrays["edge_info"] = _information(entries, planar, factors)
     if len(vertices.ids):
         known = vertices.placed(np.searchsorted(node_id, vertices.ids), len(node_id))
         arrays |= {"node_q_est": known.q_wc, "node_center_est": known.centers}
@@ -86,14 +87,14 @@ def _poses(records: Records, planar: bool) -> tuple[Array, Array]:
     return normalize_quats(q_xyzw), np.column_stack([x, y, zero])
 
 
-def _information(entries: Array, planar: bool, dialect: Dialect) -> Array:
+def _information(entries: Array, planar: bool, factors: Array) -> Array:
     """(m, 6, 6) from the upper triangles. Out of its plane, a planar edge is as stiff as within it."""
     size = 3 if planar else 6
     place = np.zeros((size, size), int)
     place[np.triu_indices(size)] = place.T[np.triu_indices(size)] = np.arange(entries.shape[1])
     stated = entries.take(place, axis=1)
     if not planar:
-        return stated if dialect == "gtsam" else stated / information_factors(dialect)
+        return np.divide(stated, factors, out=stated)
     information = np.zeros((len(entries), 6, 6))
     information[PLANAR_BLOCK] = stated
     information[:, 2, 2] = (stated[:, 0, 0] + stated[:, 1, 1]) / 2

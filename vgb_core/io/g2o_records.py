@@ -93,12 +93,12 @@ def _parse(tag: str, lines: Lines, first: Records | None) -> Records:
 def _check_skippable(tag: str, lines: Lines) -> None:
     """Passing over a line must never lose a measurement between two poses."""
     word = shown(lines.line(0)[0])
+    if any(known.startswith(tag) for known in _SHAPES) and lines.counts[0] == 1:
+        raise lines.error(0, f"{word} is the start of a record: the line is cut short")
     if tag in _TORO:
         raise lines.error(0, f"{word} is a record of TORO's format, not of g2o's, whose numbers have another order")
     if _NOT_BETWEEN_POSES.match(tag) and _TAG.fullmatch(tag):
         return
-    if any(known.startswith(tag) for known in _SHAPES) and len(tag) > 1 and lines.counts[0] == 1:
-        raise lines.error(0, f"{word} is the start of a record: the line is cut short")
     if re.search("[,;]", tag) and tag.startswith(tuple(_SHAPES)):
         raise lines.error(0, f"{word} must have spaces between its numbers")
     if re.match(r"[-+.]?\d", tag):

@@ -1,5 +1,6 @@
 """Which kind of file holds a graph, reading it, and copying it without some of its edges."""
 
+import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from vgb_core.io import onedsfm
 from vgb_core.io.atomic import atomic_folder, atomic_path
 from vgb_core.io.colmap_model import images_file
 from vgb_core.io.g2o_read import read_g2o
-from vgb_core.io.g2o_write import Dialect, information_factors
+from vgb_core.io.g2o_write import Dialect
 from vgb_core.io.npz import read_npz, write_npz
 from vgb_core.io.reference import with_reference
 from vgb_core.io.text import first_words, numbered_lines
@@ -60,7 +61,6 @@ class Source:
 
     def read(self, dialect: Dialect = "gtsam") -> tuple[ViewGraph, Array]:
         """The graph as the file has it, and each edge's place there: its row, line or pair id."""
-        information_factors(dialect)
         if self.kind == "npz":
             graph = read_npz(self.file)
             return graph, np.arange(graph.n_edges)
@@ -71,9 +71,8 @@ class Source:
                 graph, places = read_database(self.file)
             else:
                 graph, places = read_g2o(self.file, dialect) if self.kind == "g2o" else onedsfm.read_edges(self.file)
-        graph.meta["graph_id"] = (
-            self.file.resolve().parent.name if self.file.name == onedsfm.EDGES_FILE else self.file.stem
-        )
+        named_by_folder = self.file.name == onedsfm.EDGES_FILE
+        graph.meta["graph_id"] = self.file.resolve().parent.name if named_by_folder else self.file.stem
         return graph, places
 
     def label(self, graph: ViewGraph, reference: Path | None) -> ViewGraph:
@@ -103,9 +102,9 @@ class Source:
             with atomic_path(out) as partial:
                 _copy_without_lines(self.file, places, partial)
         else:
-            files = [file for file in self.path.rglob("*") if file.is_file() and file != self.file]
-            with atomic_folder(out) as partial:
-                for file in files:
+            found = [Path(inner, name) for inner, _, names in os.walk(self.path, followlinks=True) for name in names]
+            with atomic_folder(out, stale=[out / name for name in onedsfm.FILES]) as partial:
+                for file in filter(Path.is_file, found):
                     (copy := partial / file.relative_to(self.path)).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(file, copy)
                 _copy_without_lines(self.file, places, partial / self.file.name)

@@ -22,7 +22,7 @@ MAX_BYTES = 8 * 2**30
 LARGEST_NUMBER = 1e36  # the solvers multiply several, and some arrays have 32 bits
 
 _BLOCK_BYTES = 2**22
-_BYTES_A_LINE = 1000  # of memory, at the peak of reading an edge
+_BYTES_A_LINE = 1200  # of memory, at the peak of reading an edge
 _LONGEST_LINE = 2**26  # the keypoints of one image in a COLMAP model
 _QUIET_BLOCKS = 100  # these take too little time for a progress bar
 _POWERS_OF_TEN = np.array([float(10**k) for k in range(23)])  # those that a float holds exactly
@@ -128,10 +128,11 @@ def read_lines(path: Path) -> Iterator[Lines]:
 
 
 def _check_line_count(path: Path) -> None:
-    """Counting is forty times faster than reading, so a file that is too long is refused at once."""
+    """Counting is far faster than reading, so a file that is too long is refused at once."""
     most, count = min(MAX_EDGES, memory_bytes() // _BYTES_A_LINE), 0
     for block in read_blocks(path, quiet=True) if path.stat().st_size > most else ():
-        if (count := count + np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) > most:
+        count += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        if count > most:
             raise InputError(f"it has more than {most:,} lines, the limit{' in this memory' * (most < MAX_EDGES)}")
 
 
