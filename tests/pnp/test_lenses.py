@@ -68,6 +68,12 @@ def test_a_pixel_beyond_the_fold_has_no_ray():
     assert 1.0 < plane[0, 0] < 1.054 and np.isnan(plane[1]).all() and not plane[2].any()
 
 
+def test_points_come_as_rows():
+    assert Camera(K).undistort([[[820, 240]]]).tolist() == [[pytest.approx(1), 0]]
+    with pytest.raises(InputError, match=r"shape \(n, 3\), not \(3, 5\)"):
+        Camera(K).project(np.ones((3, 5)))
+
+
 def test_only_a_fisheye_sees_behind_itself():
     rays, fisheye = rays_within(np.radians(120)), Camera(K, "kannala_brandt", [0.01, -0.002])
     np.testing.assert_allclose(fisheye.rays(fisheye.project(rays)), rays, atol=1e-12)

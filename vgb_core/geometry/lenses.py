@@ -49,7 +49,7 @@ class Camera:
 
     def project(self, points: Array) -> Array:
         """(n, 2) pixels of (n, 3) points in the camera's frame. NaN behind a camera that is no fisheye."""
-        x, y, z = np.asarray(points, np.float64).T
+        x, y, z = _columns(points, 3)
         with np.errstate(all="ignore"):
             if self.model == KANNALA_BRANDT:
                 off_axis = np.hypot(x, y)
@@ -63,7 +63,7 @@ class Camera:
     def rays(self, pixels: Array) -> Array:
         """(n, 3) unit vectors, which `project` maps back to the pixels. NaN where the lens brings no ray."""
         (fx, skew, cx), (_, fy, cy), _ = self.K
-        u, v = np.asarray(pixels, np.float64).T
+        u, v = _columns(pixels, 2)
         b = (v - cy) / fy
         a = (u - cx - skew * b) / fx
         if self.dist_coeffs.any():
@@ -105,6 +105,13 @@ def finite_array(values: Any, name: str) -> Array:
         place = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0].tolist()
         raise InputError(f"{name}{place} is not finite")
     return array
+
+
+def _columns(rows: Any, width: int) -> Array:
+    """One point alone will do, and so will OpenCV's shape (n, 1, width)."""
+    if np.shape(rows)[-1:] != (width,):
+        raise InputError(f"the points must have shape (n, {width}), not {np.shape(rows)}")
+    return np.asarray(rows, np.float64).reshape(-1, width).T
 
 
 @inline

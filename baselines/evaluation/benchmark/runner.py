@@ -117,6 +117,8 @@ def run_suite(
         caches = {row: RowCache(folders[row.call], row, forget) for row in rows}
         run = _Run(suite, caches, size_limits, time_limit, Path(scratch), workers, scheduler)
         samples = [file for file in samples if any(run.is_part(row, file) for row in rows)]
+        if not samples:
+            raise InputError(f"{data} has no {suite.noun} for the task {rows[0].task}")
         covered = run.covered(samples, limit)
         worst = WorstEstimates(caches, samples)
         n_run = run.complete(covered, worst)

@@ -66,7 +66,7 @@ def list_samples(data: Path, splits: Sequence[str] | None) -> tuple[list[SampleF
     for name in track(rows["file"].unique(), "reading files", rows["file"].nunique()):
         try:
             with reading(path := path_inside(folder, str(name))) as file:
-                files[name] = file_checksum(path), str(file.attrs.get("generator", "pnpcorrespondences"))
+                files[name] = file_checksum(path), str(file.attrs.get("generator", "not named"))
         except InputError as error:
             problems.append(str(error))
     if not files:
