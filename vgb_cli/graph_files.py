@@ -9,9 +9,9 @@ import numpy as np
 from vgb_core import EdgeScores, InputError, ViewGraph, write_graph
 from vgb_core.arrays import Array
 from vgb_core.io.atomic import write_text
-from vgb_core.io.colmap_model import has_intrinsics, images_file
+from vgb_core.io.colmap.model import has_intrinsics, images_file
 from vgb_core.io.formats import output_format
-from vgb_core.io.g2o_write import Dialect
+from vgb_core.io.g2o.dialect import Dialect
 from vgb_core.io.reference import reference_files
 from vgb_core.io.sources import Source
 from vgb_core.io.tum import ids_are_timestamps

@@ -11,7 +11,7 @@ from vgb_core import read_graph
 from vgb_core.errors import naming
 from vgb_core.geometry.connectivity import degrees
 from vgb_core.geometry.so3 import matrix_to_quat
-from vgb_core.io.g2o_write import Dialect
+from vgb_core.io.g2o.dialect import Dialect
 from vgb_core.progress import working
 from vgb_viz.comparison import compare, comparison_figure
 from vgb_viz.output import Output, open_output

@@ -20,7 +20,7 @@ def run() -> None:
     if "VGB_REAL_DATA" not in os.environ:
         print("Skipped: VGB_REAL_DATA does not name a folder of real data.")
         return
-    from vgb_core.io.colmap_geometry import pycolmap, quiet
+    from vgb_core.io.colmap.library import pycolmap, quiet
 
     source, survey = (
         Path(os.environ["VGB_REAL_DATA"], name) for name in ("colmap/castle-P19.db", "graphs/castle-P19.npz")

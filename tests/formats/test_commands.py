@@ -9,7 +9,8 @@ from scipy.spatial.transform import Rotation
 
 import baselines
 from vgb_core import EdgeScores, InputError, ViewGraph, read_graph, write_graph
-from vgb_core.io import g2o_write, sources
+from vgb_core.io import sources
+from vgb_core.io.g2o import write as g2o_write
 from vgb_gen import generate_graph
 
 

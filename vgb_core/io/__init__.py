@@ -1,1 +1,7 @@
-"""One module for each file format, and the reading of a dataset folder."""
+"""One module or package for each file format, and what they share.
+
+- Any graph file: `formats` reads and writes it, `sources` tells its kind and copies it, `reference` adds true poses.
+- Graphs and poses: `npz`, `arrow`, `parquet`, `g2o`, `colmap`, `onedsfm`, `tum`.
+- Datasets: a `folder` of graphs, `pnp` samples in `hdf5`, `images`, and `tables` of results.
+- Shared: `atomic` writing, `text` of words and numbers, and named `poses`.
+"""

@@ -9,7 +9,7 @@ from vgb_core.graph import ViewGraph
 from vgb_core.io.npz import read_npz, write_npz
 
 if TYPE_CHECKING:
-    from vgb_core.io.g2o_write import Dialect
+    from vgb_core.io.g2o.dialect import Dialect
 
 Format = Literal["npz", "g2o", "tum", "colmap"]
 
@@ -44,12 +44,14 @@ def write_graph(graph: ViewGraph, path: str | PathLike[str], *, dialect: "Dialec
     if chosen == "npz":
         write_npz(graph, path)
         return
-    from vgb_core.io import colmap_model, g2o_write, tum
+    from vgb_core.io.colmap.model import write_model
+    from vgb_core.io.g2o.write import write_g2o
+    from vgb_core.io.tum import write_tum
 
     if chosen == "g2o":
-        g2o_write.write_g2o(graph, path, dialect)
+        write_g2o(graph, path, dialect)
     else:
-        (tum.write_tum if chosen == "tum" else colmap_model.write_model)(graph, path)
+        (write_tum if chosen == "tum" else write_model)(graph, path)
 
 
 def output_format(path: Path) -> Format:

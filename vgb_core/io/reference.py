@@ -13,8 +13,8 @@ from vgb_core.geometry.se3 import relative_pose
 from vgb_core.geometry.so3 import normalize_quats, rotation_error_deg
 from vgb_core.geometry.vectors import angle_between, norm
 from vgb_core.graph import DIRECTION_OUTLIER_DEG, ROTATION_OUTLIER_DEG, ViewGraph
-from vgb_core.io.colmap_model import MODEL_FILES, images_file, read_images_binary, read_images_text
-from vgb_core.io.g2o_read import read_g2o_vertices
+from vgb_core.io.colmap.model import MODEL_FILES, images_file, read_images_binary, read_images_text
+from vgb_core.io.g2o.read import read_g2o_vertices
 from vgb_core.io.npz import read_npz
 from vgb_core.io.onedsfm import read_bundle
 from vgb_core.io.poses import NamedPoses, unit_vectors

@@ -13,9 +13,9 @@ from vgb_core.errors import InputError, naming
 from vgb_core.graph import ViewGraph
 from vgb_core.io import onedsfm
 from vgb_core.io.atomic import atomic_folder, atomic_path
-from vgb_core.io.colmap_model import images_file
-from vgb_core.io.g2o_read import read_g2o
-from vgb_core.io.g2o_write import Dialect
+from vgb_core.io.colmap.model import images_file
+from vgb_core.io.g2o.dialect import Dialect
+from vgb_core.io.g2o.read import read_g2o
 from vgb_core.io.npz import read_npz, write_npz
 from vgb_core.io.reference import with_reference
 from vgb_core.io.text import first_words, numbered_lines
@@ -66,7 +66,7 @@ class Source:
             return graph, np.arange(graph.n_edges)
         with naming(self.file):
             if self.kind == "colmap":
-                from vgb_core.io.colmap_database import read_database  # it needs an extra
+                from vgb_core.io.colmap.database import read_database  # it needs an extra
 
                 graph, places = read_database(self.file)
             else:
@@ -95,7 +95,7 @@ class Source:
             graph, rows = self.read()
             write_npz(graph.with_edges(np.delete(rows, places)), out)
         elif self.kind == "colmap":
-            from vgb_core.io.colmap_database import copy_without_pairs
+            from vgb_core.io.colmap.database import copy_without_pairs
 
             copy_without_pairs(self.file, places, out)
         elif self.path == self.file:

@@ -6,12 +6,12 @@ from itertools import combinations
 from pathlib import Path
 
 from vgb_core import InputError, ViewGraph, read_graph
-from vgb_core.io.colmap_geometry import quiet
+from vgb_core.io.colmap.library import pycolmap, quiet
 from vgb_core.io.images import photograph_workers
 from vgb_core.jobs import core_count
 from vgb_core.progress import track
 from vgb_gen.pairs.scenes import IMAGES, calibration_folder
-from vgb_gen.pairs.views import View, pycolmap, read_views
+from vgb_gen.pairs.views import View, read_views
 
 MAX_IMAGES = 300  # every pair is matched
 FEATURE_SIDE = 1600  # pixels

@@ -12,7 +12,7 @@ from vgb_core.geometry.quaternions import conjugate, multiply, vector_part
 from vgb_core.geometry.se3 import invert, relative_pose
 from vgb_core.geometry.vectors import norm, sub
 from vgb_core.graph import ViewGraph
-from vgb_core.io.g2o_records import EDGE, VERTEX, parse_records
+from vgb_core.io.g2o.records import EDGE, VERTEX, parse_records
 from vgb_core.io.text import read_lines
 from vgb_gen.dataset.validate.arrays import columns, differs, where
 

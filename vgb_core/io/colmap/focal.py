@@ -11,9 +11,10 @@ import numpy as np
 from vgb_core.arrays import Array
 from vgb_core.geometry.quaternions import rotation_angle
 from vgb_core.geometry.triangles import edge_triangles
-from vgb_core.io.colmap_geometry import HOMOGRAPHIES, Config, Pair, pycolmap, quiet, relative_pose
+from vgb_core.io.colmap.library import pycolmap, quiet
+from vgb_core.io.colmap.two_view import HOMOGRAPHIES, Config, MatchedPair, pose_of_pair
 
-ReadPairs = Callable[[Array | None], Iterable[Pair]]  # those of these (k, 2) image ids, or all
+ReadPairs = Callable[[Array | None], Iterable[MatchedPair]]  # those of these (k, 2) image ids, or all
 
 _LEAST_PAIRS = 3  # to fit a focal length; one pair can be off by a factor of several
 _TRIANGLES = 60
@@ -64,7 +65,7 @@ def _set_focal_lengths(cameras: list[Any], focals: Array) -> None:
         camera.params = params
 
 
-def _fit_to_pairs(camera_of: dict[int, Any], pairs: Iterable[Pair]) -> tuple[dict[int, float], Array]:
+def _fit_to_pairs(camera_of: dict[int, Any], pairs: Iterable[MatchedPair]) -> tuple[dict[int, float], Array]:
     """The focal lengths by camera id, and a row for each pair: its two images and its number of matches."""
     uses: Counter[int] = Counter()
     links = []
@@ -96,14 +97,14 @@ def _sample_of_triangles(links: Array) -> Array:
     return links[np.unique(strong[:: len(strong) // _TRIANGLES + 1]), :2]
 
 
-def _thinned(pair: Pair) -> Pair:
+def _thinned(pair: MatchedPair) -> MatchedPair:
     step = len(pair.points1) // _POINTS + 1
     return pair._replace(points1=pair.points1[::step], points2=pair.points2[::step])
 
 
-def _triangle_misfit(camera_of: dict[int, Any], pairs: list[Pair]) -> float:
+def _triangle_misfit(camera_of: dict[int, Any], pairs: list[MatchedPair]) -> float:
     """The geometric mean of the closures, each over its triangle's angles: a long lens makes all angles small."""
-    poses = (relative_pose(pair, camera_of[pair.first], camera_of[pair.second]) for pair in pairs)
+    poses = (pose_of_pair(pair, camera_of[pair.first], camera_of[pair.second]) for pair in pairs)
     q_ij = np.array([(1.0, 0.0, 0.0, 0.0) if pose is None else pose[0] for pose in poses])
     triangles, closure = _triangles(np.array([pair[:2] for pair in pairs]), q_ij)
     shares = closure / (rotation_angle(q_ij.T)[triangles].sum(axis=1) + 1e-3)

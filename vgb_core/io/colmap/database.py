@@ -16,9 +16,9 @@ from vgb_core.arrays import Array
 from vgb_core.errors import InputError
 from vgb_core.graph import MAX_EDGES, ViewGraph
 from vgb_core.io.atomic import atomic_path
-from vgb_core.io.colmap_focal import ReadPairs, improve_focal_lengths
-from vgb_core.io.colmap_geometry import WATERMARK, Pair, make_camera, relative_pose
-from vgb_core.io.colmap_model import Lens
+from vgb_core.io.colmap.focal import ReadPairs, improve_focal_lengths
+from vgb_core.io.colmap.model import Lens
+from vgb_core.io.colmap.two_view import WATERMARK, MatchedPair, make_camera, pose_of_pair
 from vgb_core.progress import track
 
 _PAIR_BASE = 2**31 - 1  # a pair's id is the smaller image id times this, plus the larger
@@ -43,7 +43,7 @@ def read_database(path: Path) -> tuple[ViewGraph, Array]:
         edges = [
             (pair[:2], *pose, len(pair.points1))
             for pair in track(read_pairs(None), "relative poses", count)
-            if (pose := relative_pose(pair, camera_of[pair.first], camera_of[pair.second]))
+            if (pose := pose_of_pair(pair, camera_of[pair.first], camera_of[pair.second]))
         ]
         features = dict(database.execute("SELECT image_id, rows FROM keypoints"))
     if not edges:
@@ -127,7 +127,7 @@ def _pair_reader(database: sqlite3.Connection, camera_of: dict[int, Any]) -> Rea
             raise InputError(f"it is damaged: a match names keypoint {rows.max()}, which image {image} lacks")
         return keypoints(image)[rows]
 
-    def read_pairs(ends: Array | None) -> Iterator[Pair]:
+    def read_pairs(ends: Array | None) -> Iterator[MatchedPair]:
         chosen = "" if ends is None else f"AND pair_id IN ({', '.join(map(str, _pair_ids(ends)))})"
         query = f"SELECT pair_id, rows, data, config, F, E, H {_VERIFIED} {chosen} ORDER BY pair_id"
         for pair_id, count, data, config, *matrices in database.execute(query):
@@ -136,7 +136,7 @@ def _pair_reader(database: sqlite3.Connection, camera_of: dict[int, Any]) -> Rea
                 raise InputError(f"it is damaged: the images {first} and {second} are matched, but are no pair in it")
             rows = _table(data, np.uint32, count, 2, f"the matches of images {first} and {second}")
             points = matched(first, rows[:, 0]), matched(second, rows[:, 1])
-            yield Pair(first, second, *points, config, *map(_matrix, matrices))
+            yield MatchedPair(first, second, *points, config, *map(_matrix, matrices))
 
     return read_pairs
 

@@ -10,7 +10,8 @@ from vgb_core.errors import InputError
 from vgb_core.geometry.se3 import invert_poses
 from vgb_core.geometry.so3 import normalize_quats
 from vgb_core.graph import ViewGraph
-from vgb_core.io.g2o_records import (
+from vgb_core.io.g2o.dialect import PLANAR_BLOCK, Dialect, information_factors
+from vgb_core.io.g2o.records import (
     EDGE,
     PLANAR_EDGE,
     PLANAR_VERTEX,
@@ -21,7 +22,6 @@ from vgb_core.io.g2o_records import (
     parse_records,
     why_no_edges,
 )
-from vgb_core.io.g2o_write import PLANAR_BLOCK, Dialect, information_factors
 from vgb_core.io.poses import NamedPoses, unit_vectors
 from vgb_core.io.text import read_lines
 

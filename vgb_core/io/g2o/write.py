@@ -2,29 +2,22 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
 from vgb_core.arrays import Array
-from vgb_core.errors import InputError, unknown_name
 from vgb_core.geometry.connectivity import spanning_forest
 from vgb_core.geometry.se3 import chain_poses, invert_poses
 from vgb_core.geometry.so3 import normalize_quats
 from vgb_core.geometry.vectors import norm
 from vgb_core.graph import ViewGraph
 from vgb_core.io.atomic import atomic_path
-from vgb_core.io.g2o_records import EDGE, FIX, PLANAR_EDGE, PLANAR_VERTEX, VERTEX
+from vgb_core.io.g2o.dialect import PLANAR_BLOCK, Dialect, information_factors
+from vgb_core.io.g2o.records import EDGE, FIX, PLANAR_EDGE, PLANAR_VERTEX, VERTEX
 from vgb_core.io.poses import estimated_poses
 from vgb_core.io.text import join_lines, number_text
 
-Dialect = Literal["gtsam", "g2o"]
-
-PLANAR_BLOCK = np.s_[:, [[0], [1], [5]], [0, 1, 5]]  # of information matrices: x, y and the turn about z
-
-# GTSAM and SE-Sync weigh the angle of a rotation error. g2o itself weighs half of it.
-_ANGLE_FACTOR = {"gtsam": 1.0, "g2o": 2.0}
 _SIMULATED_DIGITS = 9
 _DECIMALS = 12  # of other graphs' poses: enough for map coordinates, and it hides the rounding of two inversions
 _BLOCK = 50_000  # records turned into text at a time
@@ -33,14 +26,6 @@ _BLOCK = 50_000  # records turned into text at a time
 def write_g2o(graph: ViewGraph, path: Path, dialect: Dialect = "gtsam") -> None:
     with atomic_path(path) as partial, partial.open("wb") as stream:
         stream.writelines(_blocks(graph, information_factors(dialect)))
-
-
-def information_factors(dialect: Dialect) -> Array:
-    """(6, 6) from our information matrices to the dialect's."""
-    if dialect not in _ANGLE_FACTOR:
-        raise InputError(unknown_name("g2o dialect", dialect, _ANGLE_FACTOR))
-    factor = np.repeat([1.0, _ANGLE_FACTOR[dialect]], 3)
-    return np.outer(factor, factor)
 
 
 def _blocks(graph: ViewGraph, factors: Array) -> Iterator[pa.Buffer | bytes]:

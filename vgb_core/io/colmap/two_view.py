@@ -1,16 +1,12 @@
 """The cameras and the pairs of a COLMAP database, and the relative pose that pycolmap makes of a pair."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from vgb_core.arrays import Array
 from vgb_core.errors import InputError
-from vgb_core.extras import import_extra
-
-pycolmap = import_extra("pycolmap", "colmap")
+from vgb_core.io.colmap.library import pycolmap, quiet
 
 Config = pycolmap.TwoViewGeometryConfiguration
 WATERMARK = int(Config.WATERMARK)
@@ -19,7 +15,7 @@ HOMOGRAPHIES = tuple(map(int, (Config.PLANAR, Config.PANORAMIC, Config.PLANAR_OR
 _LEAST_PARALLAX = np.radians(0.2)  # below it the direction is noise, and the pair is a pure rotation
 
 
-class Pair(NamedTuple):
+class MatchedPair(NamedTuple):
     first: int  # image ids
     second: int
     points1: Array  # (k, 2) the pixels of its inlier matches
@@ -43,7 +39,7 @@ def make_camera(camera_id: int, model: int, width: int, height: int, params: byt
     return camera
 
 
-def relative_pose(pair: Pair, camera1: Any, camera2: Any) -> tuple[Array, Array] | None:
+def pose_of_pair(pair: MatchedPair, camera1: Any, camera2: Any) -> tuple[Array, Array] | None:
     """The quaternion and the unit direction, which is zero for a pure rotation."""
     views = camera1, pair.points1, camera2, pair.points2
     matches = np.repeat(np.arange(len(pair.points1), dtype=np.uint32)[:, None], 2, axis=1)
@@ -67,13 +63,3 @@ def relative_pose(pair: Pair, camera1: Any, camera2: Any) -> tuple[Array, Array]
         return None
     moved = t_ij.any() and geometry.tri_angle >= _LEAST_PARALLAX
     return q_ij * np.copysign(1.0, q_ij[3]), t_ij / np.linalg.norm(t_ij) if moved else np.zeros(3)
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    """Without COLMAP's log, which goes to stderr."""
-    before, pycolmap.logging.minloglevel = pycolmap.logging.minloglevel, pycolmap.logging.FATAL.value
-    try:
-        yield
-    finally:
-        pycolmap.logging.minloglevel = before
