@@ -72,12 +72,10 @@ def train(
         cpu, cuda, cuda:1 or mps, for example.
     """
     options = dict(locals())
-    import torch
-
     from vgb_core import InputError
     from vgb_torch import TrainSettings, ViewGraphDataset
     from vgb_torch.devices import find_device
-    from vgb_torch.training import Trainer, ranks
+    from vgb_torch.training import Trainer, ranks, seeded
     from vgb_torch.training.run import BEST, check_folder, run_in_folder
     from vgb_torch.weights import new_model
 
@@ -94,8 +92,8 @@ def train(
         raise InputError(f"--train-splits and --val-splits both take {', '.join(shared)}; give them different splits")
     about = {"model": model if ":" in model else model.lower(), "degraded": degraded}
     about |= {"training": training.describe(), "validation": validation.describe()}
-    torch.manual_seed(seed)
-    trainer = Trainer(new_model(model).to(place := find_device(device)), training, validation, settings)
+    place = find_device(device)
+    trainer = Trainer(seeded(lambda: new_model(model), seed).to(place), training, validation, settings)
     with ranks.joined(place):
         rows = run_in_folder(trainer, out, about, resume)
         if ranks.rank() == 0:
@@ -107,13 +105,10 @@ def train(
 
 def train_and_print(training: "Graphs", validation: "Graphs", settings: "TrainSettings") -> list[dict[str, float]]:
     """Train the simple GNN on graphs that are at hand, and return the rows of its metrics log."""
-    import torch
-
     from vgb_torch import EdgeGINE
-    from vgb_torch.training import Trainer
+    from vgb_torch.training import Trainer, seeded
 
-    torch.manual_seed(settings.seed)
-    trainer = Trainer(EdgeGINE(width=32, depth=2), training, validation, settings)
+    trainer = Trainer(seeded(lambda: EdgeGINE(width=32, depth=2), settings.seed), training, validation, settings)
     return _print_rows((trainer.epoch(number).row() for number in range(settings.epochs + 1)), training, validation)
 
 

@@ -1,6 +1,6 @@
 """View graphs for PyTorch Geometric: `Data` with features, a lazy dataset, the GNN filter and its training."""
 
-from baselines.evaluation.predictions import LABELS
+from vgb_core.results import LABELS
 from vgb_torch.batching import batch_by_edges
 from vgb_torch.data import to_data
 from vgb_torch.dataset import ViewGraphDataset

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 import torch
 from torch_geometric.data import Data, Dataset
 
-from baselines.evaluation.predictions import LABELS
 from vgb_core import InputError, ViewGraph
 from vgb_core.compiled import thread_limit
 from vgb_core.io.folder import match_splits
+from vgb_core.results import LABELS
 from vgb_torch.data import checked_extras, needed_arrays, to_data
 from vgb_torch.degrade import maybe_degrade
 from viewgraphbench import Folder, GeneratorConfig, open_splits

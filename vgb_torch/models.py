@@ -8,7 +8,7 @@ from torch_geometric.data import Data
 from torch_geometric.nn import GINEConv, global_mean_pool
 from torch_geometric.utils import scatter
 
-from baselines.evaluation.predictions import LABELS
+from vgb_core.results import LABELS
 from vgb_torch.features import EDGE_FEATURES, NODE_FEATURES
 from vgb_torch.triangles import TRIANGLE_FEATURES
 

@@ -33,6 +33,11 @@ def folder(demo):
     return demo[0] / "ViewGraphBench"
 
 
+def test_the_demo_ends_with_its_page(demo):
+    page = demo[0] / (demo[0] / "printed").read_text().splitlines()[-1]
+    assert page.name == "index.html" and page.is_file() and page.with_name("training.png").is_file()
+
+
 def test_training_lowers_the_loss_and_beats_cycle_consistency(demo, folder):
     untrained, first, *_, last = demo[1]
     assert float(last[1]) < float(first[1]) / 2 and float(last[2]) < float(untrained[2]) / 2

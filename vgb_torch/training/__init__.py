@@ -2,6 +2,6 @@
 
 from vgb_torch.training.evaluation import Scores, evaluate
 from vgb_torch.training.loading import Graphs
-from vgb_torch.training.loop import Epoch, Trainer, TrainSettings, fit
+from vgb_torch.training.loop import Epoch, Trainer, TrainSettings, fit, seeded
 
-__all__ = ["Epoch", "Graphs", "Scores", "TrainSettings", "Trainer", "evaluate", "fit"]
+__all__ = ["Epoch", "Graphs", "Scores", "TrainSettings", "Trainer", "evaluate", "fit", "seeded"]

@@ -11,7 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from torch_geometric.data import Data
 
 from baselines.evaluation.metrics import outlier_metrics
-from baselines.evaluation.predictions import LABELS
+from vgb_core.results import LABELS
 from vgb_torch.filter import logits_of
 from vgb_torch.training import ranks
 from vgb_torch.training.loading import Graphs, Loader

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -57,6 +57,11 @@ class Epoch:
             **{f"{figure}_{label}": value for figure in scores for label, value in scores[figure].items()},
             **{name: getattr(self, name) for name in ("seconds", "graphs_per_second", "loader_share")},
         }
+
+
+def seeded(make_model: Callable[[], nn.Module], seed: int) -> nn.Module:
+    torch.manual_seed(seed)
+    return make_model()
 
 
 def fit(model: nn.Module, train: Graphs, val: Graphs, settings: TrainSettings | None = None) -> list[Epoch]:
