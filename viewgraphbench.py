@@ -8,7 +8,6 @@ A folder made by `vgb generate` also has Parquet shards, which `datasets.load_da
 
 import dataclasses
 import hashlib
-import itertools
 import os
 import pathlib  # and not `Path`, which `datasets` replaces in a builder's module
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -18,11 +17,11 @@ import datasets
 import pyarrow as pa
 from datasets.exceptions import DatasetGenerationError
 
-from vgb_core import InputError, ViewGraph, read_index
+from vgb_core import InputError, ViewGraph
 from vgb_core.arrays import ARRAYS
 from vgb_core.errors import unknown_name
 from vgb_core.io.arrow import SCHEMA, graphs_to_table
-from vgb_core.io.folder import INDEX_FILE, path_inside
+from vgb_core.io.folder import find_graphs, path_inside
 from vgb_core.io.npz import read_npz
 from vgb_gen.dataset.design import SplitPlan, load_config
 from vgb_gen.dataset.layout import DEFAULT_CONFIG, hub_configs
@@ -113,13 +112,8 @@ def open_splits(data_dir: Folder | None = None, config: GeneratorConfig | None =
         return {name: SimulatedSplit(design.plans(name)) for name in design.splits}
     if config is not None:
         raise InputError("give a folder to read or a configuration to simulate, not both")
-    folder = pathlib.Path(data_dir).expanduser().resolve()
-    if not (folder / INDEX_FILE).exists() and (files := sorted(folder.glob("*/[!.]*.[nN][pP][zZ]"))):
-        return {
-            name: StoredSplit(folder, [{"graph_id": path.stem, "npz_path": f"{name}/{path.name}"} for path in paths])
-            for name, paths in itertools.groupby(files, lambda path: path.parent.name)
-        }
-    index = read_index(folder).filter(["split", "graph_id", "npz_path", "sha256_npz"])
+    folder, index = find_graphs(pathlib.Path(data_dir).expanduser().resolve())
+    index = index.filter(["split", "graph_id", "npz_path", "sha256_npz"])
     return {
         str(name): StoredSplit(folder, rows.to_dict("records")) for name, rows in index.groupby("split", sort=False)
     }

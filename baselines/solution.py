@@ -8,14 +8,14 @@ import numpy as np
 import baselines
 from vgb_core import EdgeScores, InputError, Measurements, Poses, ViewGraph
 from vgb_core.arrays import ESTIMATES, Array
+from vgb_core.edge_errors import edge_errors
 from vgb_core.geometry.connectivity import components
-from vgb_core.geometry.se3 import relative_pose
-from vgb_core.geometry.so3 import matrix_to_quat, quat_to_matrix, rotation_error_deg
-from vgb_core.geometry.vectors import angle_between, norm
+from vgb_core.geometry.so3 import matrix_to_quat, quat_to_matrix
+from vgb_core.geometry.vectors import norm
+from vgb_core.results import FLAG_ABOVE
 
 Kind = Literal["poses", "directions", "rotations"]
 
-REJECT_ABOVE = 0.5
 
 _NEEDS: dict[Kind, str] = {"poses": "edge_t_meas", "directions": "edge_tdir_meas", "rotations": "edge_q_meas"}
 
@@ -31,7 +31,7 @@ class Solution:
 
     @property
     def rejected(self) -> Array:
-        return self.scores.outlier > REJECT_ABOVE
+        return self.scores.outlier > FLAG_ABOVE
 
 
 def solve(measurements: Measurements, kind: Kind | None = None) -> Solution:
@@ -78,8 +78,9 @@ def _solve(measurements: Measurements, kind: Kind) -> Solution:
     if kind == "directions":
         poses = baselines.average_translations(seen, poses)
     scores = baselines.detect_outliers(seen, start=poses)
-    determined = _linked(seen, scores.outlier <= REJECT_ABOVE, poses)
-    return Solution(kind, replace(poses, determined=determined), scores, *_residuals(seen, poses))
+    determined = _linked(seen, scores.outlier <= FLAG_ABOVE, poses)
+    residuals = edge_errors(seen, matrix_to_quat(poses.R_wc), poses.centers)
+    return Solution(kind, replace(poses, determined=determined), scores, *residuals[:3])
 
 
 def _linked(measurements: Measurements, accepted: Array, poses: Poses) -> Array:
@@ -90,16 +91,6 @@ def _linked(measurements: Measurements, accepted: Array, poses: Poses) -> Array:
     np.minimum.at(largest, poses.component, part)
     linked = (part == largest[poses.component]) & (np.bincount(part)[part] > 1)
     return linked if poses.determined is None else linked & poses.determined
-
-
-def _residuals(measurements: Measurements, poses: Poses) -> tuple[Array, Array, Array]:
-    i, j, q_wc = measurements["edge_i"], measurements["edge_j"], matrix_to_quat(poses.R_wc)
-    centers = np.full((measurements.n_nodes, 3), np.nan) if poses.centers is None else poses.centers
-    q_ij, t_ij = map(np.stack, relative_pose(q_wc[i].T, centers[i].T, q_wc[j].T, centers[j].T))
-    none = np.full((measurements.n_edges, 3), np.nan)
-    tdir, t_meas = (measurements.arrays.get(name, none).T for name in ("edge_tdir_meas", "edge_t_meas"))
-    direction_deg = np.where(tdir.any(axis=0), np.degrees(angle_between(tdir, t_ij)), np.nan)
-    return rotation_error_deg(measurements["edge_q_meas"], q_ij.T), direction_deg, norm(t_meas - t_ij)
 
 
 def _has_false_lengths(measurements: Measurements, solution: Solution) -> bool:

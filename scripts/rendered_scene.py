@@ -29,7 +29,7 @@ class Lens:
 
     @classmethod
     def read(cls, cameras_txt: Path) -> Self:
-        _, _, width, height, *params = cameras_txt.read_text().splitlines()[-1].split()
+        _, _, width, height, *params = cameras_txt.read_text("utf-8").splitlines()[-1].split()
         return cls(int(width), int(height), tuple(map(float, params)))
 
     def shrunk(self, by: int) -> "Lens":

@@ -41,6 +41,19 @@ def pnp_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def room():
+    from rendered_scene import Lens, Room
+
+    return Room(Lens().shrunk(12), seed=1)
+
+
+@pytest.fixture(scope="session")
+def rendered_room(room, tmp_path_factory):
+    """A scene's folder in the layout of ETH3D. Tests must not change it."""
+    return room.write(tmp_path_factory.mktemp("rendered") / "courtyard")
+
+
+@pytest.fixture(scope="session")
 def code_blocks(checkout):
     """The fenced blocks of one language in a page of the manual."""
 

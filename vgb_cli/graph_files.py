@@ -14,6 +14,7 @@ from vgb_core.io.formats import output_format
 from vgb_core.io.g2o.dialect import Dialect
 from vgb_core.io.reference import reference_files
 from vgb_core.io.sources import Source
+from vgb_core.io.tables import csv_text
 from vgb_core.io.tum import ids_are_timestamps
 
 
@@ -74,11 +75,9 @@ def save_scores(graph: ViewGraph, scores: EdgeScores, further: dict[str, Array],
     """A row an edge, in the order of the file."""
     import pandas as pd
 
-    from baselines.evaluation.benchmark.render import csv
-
     labels = {"id": graph.ids} | ({"name": graph["node_name"]} if "node_name" in graph else {})
     columns = {f"{label}_{end}": values[graph[f"edge_{end}"]] for label, values in labels.items() for end in "ij"}
     frame = pd.DataFrame(columns | vars(scores) | further)
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_text(path, csv(frame.astype(dict.fromkeys(frame.select_dtypes(float), np.float32))))
+    write_text(path, csv_text(frame.astype(dict.fromkeys(frame.select_dtypes(float), np.float32))))
     note(f"wrote {path}")

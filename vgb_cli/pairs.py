@@ -44,10 +44,10 @@ def pairs(
     workers
         Processes to run at once. By default one for each core, as far as the memory goes.
     """
-    from baselines.evaluation.benchmark import render
     from baselines.registration.benchmark import LANDMARKS_FILE, PAGE_FILE, run_pairs
     from vgb_core.io.atomic import write_text
-    from vgb_core.io.images import photograph_workers
+    from vgb_core.io.tables import csv_text
+    from vgb_core.pairs import photograph_workers
     from vgb_core.progress import track
     from vgb_gen.pairs.landmarks import landmark_table
     from vgb_gen.pairs.scenes import find_scenes
@@ -58,7 +58,7 @@ def pairs(
     workers = photograph_workers() if workers is None else workers
     report = run_pairs(listed, data, out, methods or (), time_limit=time_limit, fresh=fresh, workers=workers)
     usable = [scene.pair for scene in listed() if scene.pair]
-    write_text(report.folder / LANDMARKS_FILE, render.csv(landmark_table(usable)))
+    write_text(report.folder / LANDMARKS_FILE, csv_text(landmark_table(usable)))
     write_text(report.folder / PAGE_FILE, pairs_page(report, usable))
     print(report.markdown, end="")
     for problem in report.facts["unreadable"]:

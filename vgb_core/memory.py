@@ -11,5 +11,5 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 @cache
 def memory_bytes() -> int:
     """The machine's, or the container's where that is less."""
-    texts = [path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.is_file()]
+    texts = [path.read_text("ascii").strip() for path in map(Path, _CONTAINER_LIMITS) if path.is_file()]
     return min([psutil.virtual_memory().total, *(int(text) for text in texts if text.isdigit())])

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from vgb_core.arrays import Array
 
+LABELS = ("rotation", "direction", "outlier")  # the fields of `EdgeScores`
+FLAG_ABOVE = 0.5
+
 
 @dataclass(frozen=True, eq=False)
 class Poses:

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from baselines.evaluation.benchmark.methods import FLOOR
 from vgb_core.progress import track
+from vgb_core.wording import count_of
 from vgb_gen.dataset.publish.card import write_card
 from vgb_gen.dataset.publish.card_file import has_our_card
 from vgb_viz import galleries, rankings
@@ -22,10 +23,9 @@ from vgb_viz.results import Results, find_results, read_results
 from vgb_viz.scene import Scene
 from vgb_viz.sheets import sheet
 from vgb_viz.shelf import Shelf
-from vgb_viz.style import count_of
 from vgb_viz.training import Log, training_curves
-from vgb_viz.views import SETTINGS, Packer
-from vgb_viz.worst import Pick, Views, add_views, pick_worst, telling_result
+from vgb_viz.views import SETTINGS, Packer, Views
+from vgb_viz.worst import Pick, add_views, pick_worst, telling_result
 
 PAGE_BYTES = 28_000_000  # 3-D views are added until the page has this size
 

@@ -18,8 +18,7 @@ from vgb_viz.output import Output, open_output
 from vgb_viz.pages import render_page
 from vgb_viz.scene import SOUND, Scene, scene_of
 from vgb_viz.sheets import sheet
-from vgb_viz.views import SETTINGS, Packer
-from vgb_viz.worst import Views
+from vgb_viz.views import SETTINGS, Packer, Views
 
 _SUSPECTS = 15
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from vgb_core import InputError
-from vgb_core.io.atomic import write_text
+from vgb_core.io.atomic import make_output_folder, write_text
 from vgb_viz.pages import data_url
 from vgb_viz.style import SIGNATURE, save
 
@@ -44,10 +44,7 @@ def open_output(out: Path | None, default: Path, names: Iterable[str], pdf: bool
     folder = (out or (default / "vgb" if _foreign_file(default, files) else default)).absolute()
     if foreign := _foreign_file(folder, files):
         raise InputError(f"{foreign} was not written by `vgb visualize` and would be replaced; choose another --out")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write to {folder} ({error.strerror}); choose another --out") from error
+    make_output_folder(folder)
     return Output(folder, pdf)
 
 

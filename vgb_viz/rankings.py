@@ -9,14 +9,15 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from baselines.evaluation.benchmark.methods import FLOOR
-from baselines.evaluation.metrics import FLAG_ABOVE
 from baselines.evaluation.tasks import TASKS, Table
 from baselines.evaluation.truth import INLIER
 from vgb_core.errors import InputError, unknown_name
+from vgb_core.results import FLAG_ABOVE
+from vgb_core.wording import count_of
 from vgb_viz.curves import LOG_DECADES, method_look, sweep_curves
 from vgb_viz.results import Results
 from vgb_viz.scene import CLASS_COLOURS, SOUND, class_label
-from vgb_viz.style import BLUE, INK, count_of, log_axis, new_figure, number, panels, shortened, styled
+from vgb_viz.style import BLUE, INK, log_axis, new_figure, number, panels, shortened, styled
 
 _FACTORS = {
     "n_nodes": "cameras",

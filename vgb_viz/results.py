@@ -24,6 +24,7 @@ from baselines.evaluation.benchmark.report import is_ours
 from baselines.evaluation.tasks import TASKS, Table
 from vgb_core import InputError
 from vgb_core.arrays import Array
+from vgb_core.io.tables import without_apostrophes
 
 Key = tuple[str, str, str, str]  # task, method, split and graph
 
@@ -137,10 +138,9 @@ def _read_table(path: Path, needed: Sequence[str]) -> pd.DataFrame:
 
 
 def _read_csv(path: Path) -> pd.DataFrame:
-    """Without the apostrophe that keeps a spreadsheet from running a name."""
     texts = [*_TEXTS, *["value"] * (path.name == "results.csv")]
     kinds = dict.fromkeys(_NUMBERS, float) | dict.fromkeys(texts, str)
     table = pd.read_csv(path, dtype=kinds, usecols=kinds.__contains__, keep_default_na=False, na_values="")
     for name in table.columns.intersection(texts):
-        table[name] = table[name].str.replace(r"^'(\s*[=+@-])", r"\1", regex=True)
+        table[name] = without_apostrophes(table[name])
     return table.dropna(how="all")

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from baselines.evaluation.benchmark.graphs import index_rows
 from vgb_core import InputError, read_graph
+from vgb_core.io.folder import find_graphs, path_inside
 from vgb_core.io.npz import read_npz
 from vgb_gen.dataset.design.cases import SYMMETRIC_CASES
 from vgb_gen.dataset.index import lookup
@@ -25,10 +25,11 @@ class Shelf:
     """A dataset folder, a folder of npz files or one of them. Graphs that have not been downloaded are left out."""
 
     def __init__(self, data: Path, splits: Sequence[str] | None) -> None:
-        rows = index_rows(data.resolve(), splits)
-        self.index = pd.DataFrame([row | {"path": path} for path, row in rows if path.is_file()])
+        folder, rows = find_graphs(data.resolve(), splits)
+        rows["path"] = paths = [path_inside(folder, path) for path in rows["npz_path"]]
+        self.index = rows.loc[[path.is_file() for path in paths]].reset_index(drop=True)
         if self.index.empty:
-            raise InputError(f"{data} holds no graph" + f" of the {len(rows):,} that its index lists" * bool(rows))
+            raise InputError(f"{data} holds no graph" + f" of the {len(rows):,} that its index lists" * bool(paths))
         self.absent = len(rows) - len(self.index)
         self.splits: list[str] = list(self.index["split"].unique())
         self.paths: dict[Any, Path] = self.index.set_index(["split", "graph_id"])["path"].to_dict()

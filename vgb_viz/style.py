@@ -23,9 +23,7 @@ from vgb_core.io.atomic import atomic_path
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, YELLOW = (
-    "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#f0e442",
-)  # fmt: skip
+BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
 INK, GREY, PALE = "#222222", "#777777", "#c8c8c8"
 COLOURS = (BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, "#6b4f1d")
 MARKERS = "osD^vPX*"  # one more than the colours, so that 56 methods differ
@@ -103,10 +101,6 @@ def shortened(name: object, length: int) -> str:
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}"
-
-
-def count_of(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def log_axis(axis: Axis, low: float, high: float, most_ticks: int = 7) -> None:

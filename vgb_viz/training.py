@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from baselines.evaluation.predictions import LABELS
 from vgb_core import InputError
+from vgb_core.results import LABELS
 from vgb_viz.curves import method_look
 from vgb_viz.style import new_figure, styled
 

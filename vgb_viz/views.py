@@ -3,12 +3,14 @@
 import base64
 import gzip
 import json
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from matplotlib.colors import to_hex
 
 from vgb_core.arrays import Array
+from vgb_core.wording import count_of
 from vgb_viz.comparison import ERROR_SCALE, TRUE_PLACE, Comparison
 from vgb_viz.drawing import ARCH_HEIGHT, AZIMUTH, ELEVATION, EYE_DISTANCE, grid_lines, outline
 from vgb_viz.scene import (
@@ -24,7 +26,6 @@ from vgb_viz.scene import (
     size_of,
     thinned,
 )
-from vgb_viz.style import count_of
 
 _STEPS = 4000  # of a coordinate, in the scene's radius
 _FORWARD_STEPS = 30
@@ -46,6 +47,25 @@ SETTINGS = {
     "errorDecades": np.log10(ERROR_SCALE.get_clim()).tolist(),
     "errorColours": [to_hex(ERROR_SCALE.cmap(k)) for k in range(ERROR_SCALE.cmap.N)],
 }
+
+
+@dataclass
+class Views:
+    """What the page's script reads. A view names its graph and its result by their places in `packs`."""
+
+    packs: list[str] = field(default_factory=list)
+    views: list[dict[str, Any]] = field(default_factory=list)
+    size: int = 0
+
+    def pack(self, text: str) -> int:
+        self.packs.append(text)
+        self.size += len(text)
+        return len(self.packs) - 1
+
+    def add(self, title: str, graph: int, result: int | None = None, note: str = "") -> int:
+        self.views.append({"title": title, "graph": graph, "result": result, "note": note})
+        self.size += len(title) + len(note) + 60
+        return len(self.views) - 1
 
 
 class Packer:

@@ -1,6 +1,6 @@
 """Each method's worst graphs: which they are, and their 3-D views within the bytes that the page can spare."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby, takewhile
 from typing import Any
 
@@ -8,40 +8,21 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from baselines.evaluation.benchmark.exhibits import MEAN_BESIDE, WORST_GRAPHS, hides_collapse
-from baselines.evaluation.benchmark.graphs import file_checksum
 from baselines.evaluation.benchmark.trial import Status
 from baselines.evaluation.tasks import TASKS, Table
 from baselines.evaluation.truth import edge_labels
 from vgb_core.arrays import Array
+from vgb_core.io.checksums import sha256_if_readable
 from vgb_core.progress import track
 from vgb_viz.comparison import Comparison, compare, comparison_figure
 from vgb_viz.results import Key, Results
 from vgb_viz.scene import Scene
 from vgb_viz.shelf import Shelf
 from vgb_viz.style import number, shortened
-from vgb_viz.views import Packer
+from vgb_viz.views import Packer, Views
 
 _OPEN_LAYOUTS = ("orbit", "dome", "crowd")  # along a path, a fold looks like any other collapse
 _NOT_KEPT = "no estimate of this file was kept; `vgb benchmark --fresh` makes one"
-
-
-@dataclass
-class Views:
-    """What the page's script reads. A view names its graph and its result by their places in `packs`."""
-
-    packs: list[str] = field(default_factory=list)
-    views: list[dict[str, Any]] = field(default_factory=list)
-    size: int = 0
-
-    def pack(self, text: str) -> int:
-        self.packs.append(text)
-        self.size += len(text)
-        return len(self.packs) - 1
-
-    def add(self, title: str, graph: int, result: int | None = None, note: str = "") -> int:
-        self.views.append({"title": title, "graph": graph, "result": result, "note": note})
-        self.size += len(title) + len(note) + 60
-        return len(self.views) - 1
 
 
 @dataclass
@@ -93,7 +74,7 @@ def add_views(views: Views, picks: list[Pick], results: Results, shelf: Shelf, m
     for group in track(groups, "3-D views", len(groups)):
         graph = group[0].graph
         for scene in shelf.scenes([shelf.paths[graph]] if views.size < most_bytes else []):
-            packer, checksum = Packer(scene, 2000, 800), file_checksum(shelf.paths[graph])
+            packer, checksum = Packer(scene, 2000, 800), sha256_if_readable(shelf.paths[graph])
             if graph not in packed:
                 packed[graph] = views.pack(packer.graph())
             for pick in takewhile(lambda _: views.size < most_bytes, group):
@@ -115,7 +96,7 @@ def telling_result(picks: list[Pick], results: Results, shelf: Shelf) -> Figure 
 
     posed = (pick for pick in picks if pick.key[0] != "outlier" and pick.graph in shelf.paths)
     for pick in sorted(posed, key=interest):
-        if estimate := results.estimate(pick.key, file_checksum(shelf.paths[pick.graph])):
+        if estimate := results.estimate(pick.key, sha256_if_readable(shelf.paths[pick.graph])):
             for scene in shelf.scenes([shelf.paths[pick.graph]]):
                 title = f"{pick.table.title.partition(':')[0]} by {shortened(pick.key[1], 30)}: {pick.key[3]}"
                 return comparison_figure(scene, _comparison(scene, pick, estimate), title)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from baselines.evaluation.metrics import FLAG_ABOVE
 from baselines.evaluation.predictions import checked_centers, checked_rotations, checked_scores
 from baselines.evaluation.truth import edge_classes
 from vgb_core import ViewGraph
 from vgb_core.arrays import Array
 from vgb_core.geometry.so3 import matrix_to_quat
+from vgb_core.results import FLAG_ABOVE
 
 ESTIMATE, SCORE_COUNTS = "_estimate", "_score_counts"  # their keys in a record
 

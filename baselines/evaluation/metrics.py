@@ -7,11 +7,11 @@ import numpy as np
 from baselines.evaluation.alignment import rigid_errors, rotation_errors_deg, similarity_errors
 from vgb_core.arrays import Array
 from vgb_core.geometry.so3 import matrix_to_quat
+from vgb_core.results import FLAG_ABOVE
 
 Metrics = dict[str, float]
 
 WORST_DEG = 180.0
-FLAG_ABOVE = 0.5
 MANY_POSITIVES = 20  # with fewer, a single edge swings F1
 
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from vgb_core import EdgeScores, InputError, Poses
 from vgb_core.arrays import Array
-
-LABELS = ("rotation", "direction", "outlier")
+from vgb_core.results import LABELS
 
 _ORTHONORMAL_WITHIN = 1e-3  # leaves room for float32, and for text with four decimals
 _MAX_COORDINATE = 1e100  # its square must not overflow

@@ -13,7 +13,6 @@ from baselines.evaluation import floor
 from baselines.evaluation.evidence import keep_poses, keep_scores
 from baselines.evaluation.metrics import MANY_POSITIVES, Metrics, outlier_metrics, position_metrics, rotation_metrics
 from baselines.evaluation.predictions import (
-    LABELS,
     checked_centers,
     checked_rotations,
     checked_scores,
@@ -23,6 +22,7 @@ from baselines.evaluation.truth import edge_labels, scored_groups, true_rotation
 from vgb_core import InputError, Measurements, MissingArrayError, ViewGraph
 from vgb_core.arrays import Array
 from vgb_core.errors import unknown_name
+from vgb_core.results import LABELS
 
 FAILED = object()  # stands for the result of a method that gave none: it scores the worst value
 

@@ -6,12 +6,10 @@ from scipy.spatial.transform import Rotation
 import baselines
 from vgb_core import Measurements, ViewGraph
 from vgb_core.arrays import ARRAYS, Array, OutlierType
+from vgb_core.edge_errors import edge_errors
 from vgb_core.errors import MissingArrayError
 from vgb_core.geometry.connectivity import components
-from vgb_core.geometry.quaternions import canonical
-from vgb_core.geometry.se3 import relative_pose
-from vgb_core.geometry.so3 import rotation_error_deg
-from vgb_core.geometry.vectors import angle_between
+from vgb_core.geometry.so3 import normalize_quats
 from vgb_core.graph import DIRECTION_OUTLIER_DEG, ROTATION_OUTLIER_DEG
 
 INLIER, UNLABELLED = "inlier", "unlabelled"
@@ -43,22 +41,17 @@ def edge_labels(graph: ViewGraph) -> Array:
 
 def edge_errors_deg(graph: ViewGraph) -> Array:
     """(m, 2) errors of the measured rotations and directions against the true poses; NaN where either is unknown."""
-    i, j = graph["edge_i"], graph["edge_j"]
-    q = np.array(canonical(graph["node_q_wc"].T))
-    centers = graph.arrays.get("node_center", np.full((graph.n_nodes, 3), np.nan)).T
-    q_true, t_true = relative_pose(q[:, i], centers[:, i], q[:, j], centers[:, j])
-    tdir = graph.arrays.get("edge_tdir_meas", np.full((graph.n_edges, 3), np.nan))
-    rotation = rotation_error_deg(graph["edge_q_meas"], np.stack(q_true, axis=-1))
-    return np.column_stack([rotation, np.degrees(angle_between(tdir.T, t_true))])
+    return np.column_stack(edge_errors(graph, normalize_quats(graph["node_q_wc"]), graph.get("node_center"))[:2])
 
 
 def edge_classes(graph: ViewGraph) -> dict[str, Array]:
-    """The edges of each outlier type that occurs. A graph without types has `outlier` and `unlabelled` instead."""
+    """The edges of each outlier type that occurs, or `outlier` in a graph without types; and the `unlabelled`."""
+    wrong = edge_labels(graph)[:, 2]
     if (types := graph.get("edge_outlier_type")) is not None:
-        masks = {kind.name.lower() if kind else INLIER: types == kind for kind in OutlierType}
+        masks = {kind.name.lower() if kind else INLIER: (types == kind) & ~np.isnan(wrong) for kind in OutlierType}
     else:
-        wrong = edge_labels(graph)[:, 2]
-        masks = {INLIER: wrong == 0, "outlier": wrong == 1, UNLABELLED: np.isnan(wrong)}
+        masks = {INLIER: wrong == 0, "outlier": wrong == 1}
+    masks[UNLABELLED] = np.isnan(wrong)
     return {name: np.flatnonzero(mask) for name, mask in masks.items() if mask.any()}
 
 

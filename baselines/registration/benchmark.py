@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from baselines.evaluation.benchmark.calls import Baseline, Program
-from baselines.evaluation.benchmark.graphs import file_checksum
 from baselines.evaluation.benchmark.methods import choose_methods
 from baselines.evaluation.benchmark.report import Report
 from baselines.evaluation.benchmark.runner import run_suite
@@ -18,6 +17,7 @@ from baselines.evaluation.benchmark.versions import digest
 from baselines.evaluation.tasks import Table, Task
 from baselines.registration import IDENTITY, METHODS, scoring
 from vgb_core.errors import InputError
+from vgb_core.io.checksums import sha256_file
 from vgb_core.io.images import cv2, read_image
 from vgb_core.pairs import Pair
 
@@ -34,7 +34,12 @@ class Scene(Sample):
 
     @classmethod
     def of(cls, group: str, pair: Pair) -> Self:
-        content = file_checksum(pair.fixed), file_checksum(pair.moving), pair.fixed_xy.tolist(), pair.moving_xy.tolist()
+        content = (
+            sha256_file(pair.fixed),
+            sha256_file(pair.moving),
+            pair.fixed_xy.tolist(),
+            pair.moving_xy.tolist(),
+        )
         return cls(group, pair.scene, digest(content), _GENERATOR, {"n_landmarks": len(pair.fixed_xy)}, pair)
 
     @classmethod

@@ -10,7 +10,7 @@ from baselines.evaluation.metrics import Metrics
 from baselines.evaluation.tasks import FAILED
 from baselines.registration.warps import as_warp, pixel_grid, transform
 from vgb_core.arrays import Array
-from vgb_core.io.atomic import atomic_path
+from vgb_core.io.atomic import write_bytes
 from vgb_core.io.images import cv2, jpeg_bytes, read_image, shrink
 from vgb_core.pairs import Pair
 
@@ -41,8 +41,7 @@ def keep(pair: Pair, result: Any, folder: Path) -> dict[str, Any]:
     places = np.nan_to_num(transform(to_moving, moved), nan=-2).clip(-2, 2 * PREVIEW_SIDE).astype(np.float32)
     picture = jpeg_bytes(cv2.remap(moving, places.reshape(*fixed.shape[:2], 2), None, cv2.INTER_LINEAR))
     path = folder / f"{digest(picture)}.jpg"
-    with atomic_path(path) as partial:
-        partial.write_bytes(picture)
+    write_bytes(path, picture)
     return {"_preview": f"{folder.name}/{path.name}", "_moved": _moved(pair, result).tolist()}
 
 

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from timing.build import generate, measure, start
 from timing.harness import print_header, print_row
-from vgb_gen.dataset.checksums import sha256_file
+from vgb_core.io.checksums import sha256_file
 from vgb_gen.dataset.layout import LOG_FILE, STATE_DIR, files_under
 
 _KILLS = 20

@@ -11,7 +11,7 @@ import pandas as pd
 
 from timing.cases import CASES
 from timing.harness import print_header, print_row
-from vgb_core.jobs import run_jobs
+from vgb_core.jobs import Pool
 from vgb_gen import generate_graph
 from vgb_gen.dataset.design import GraphPlan, load_config
 
@@ -41,7 +41,8 @@ def _splits() -> None:
     config = load_config("full")
     for row in pd.read_csv(PUBLISHED / "splits.csv").to_dict("records"):
         plans = config.plans(row["split"])[: 2000 : 3 if row["split"] == "bench_scale" else 1]
-        stats = pd.DataFrame([outcome.value for outcome in run_jobs(_stats, plans)])
+        with Pool() as pool:
+            stats = pd.DataFrame([outcome.value for outcome in pool.run(_stats, plans)])
         errors = stats[_ERRORS].median().to_numpy() / [row["inlier_rot_deg"], row["inlier_dir_deg"]]
         fraction = stats["outlier_ratio"].mean() - row["outlier_fraction"]
         print_row(

@@ -91,11 +91,11 @@ def test_jobs_too_large_to_share_the_memory_run_alone_on_all_cores(pool):
 def test_workers_do_not_outlive_a_killed_script_that_has_no_main_guard(tmp_path):
     (tmp_path / "script.py").write_text(
         "import os, time\n"
-        "from vgb_core.jobs import run_jobs\n"
+        "from vgb_core.jobs import Pool\n"
         "def work(job):\n"
         "    print(os.getpid())\n"
         "    time.sleep(100)\n"
-        "list(run_jobs(work, [0], workers=1))\n"
+        "list(Pool(1).run(work, [0]))\n"
     )
     with subprocess.Popen([sys.executable, tmp_path / "script.py"], stderr=subprocess.PIPE) as script:
         worker = int(script.stderr.readline())

@@ -11,6 +11,10 @@ def normalize_quats(q_xyzw: Array) -> Array:
     return np.stack(canonical(q_xyzw.T), axis=-1)
 
 
+def invert_quats(q_xyzw: Array) -> Array:
+    return q_xyzw * [-1, -1, -1, 1]
+
+
 def quat_to_matrix(q_xyzw: Array) -> Array:
     """The quaternions need not have unit length: files often hold few digits."""
     entries = [entry for row in matrix_rows(canonical(q_xyzw.T)) for entry in row]

@@ -1,10 +1,12 @@
-"""Writing a file so that it is either whole or not there."""
+"""Writing a file so that it is either whole or not there, and making the folder for it."""
 
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from vgb_core.errors import InputError
 
 PARTIAL_SUFFIX = ".vgb-partial"
 
@@ -41,7 +43,19 @@ def atomic_folder(folder: Path, stale: Iterable[Path] = ()) -> Iterator[Path]:
         shutil.rmtree(partial, ignore_errors=True)
 
 
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic_path(path) as partial:
+        partial.write_bytes(content)
+
+
 def write_text(path: Path, text: str) -> None:
     """UTF-8 with Unix line ends on every system, so that checksums agree."""
-    with atomic_path(path) as partial:
-        partial.write_bytes(text.encode())
+    write_bytes(path, text.encode())
+
+
+def make_output_folder(folder: Path, inner: str = "") -> None:
+    """With its subfolder `inner`. One that cannot be made is refused as a wrong `--out`, before any work is done."""
+    try:
+        (folder / inner).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write to {folder} ({error.strerror}); choose another --out") from error

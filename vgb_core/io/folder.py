@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 INDEX_FILE = "index.csv"
 
+_NPZ_FILES = "[!.]*.[nN][pP][zZ]"
 _NEEDED_COLUMNS = ("graph_id", "split", "npz_path")
 _TEXT_COLUMNS = (*_NEEDED_COLUMNS, "g2o_path", "sha256_npz")
 
@@ -36,7 +37,27 @@ def read_index(folder: str | PathLike[str], splits: str | Sequence[str] | None =
     if missing := [column for column in _NEEDED_COLUMNS if column not in index]:
         raise InputError(f"{path}: no column {', '.join(missing)}; its columns are {', '.join(index.columns)}")
     index = index.fillna({column: "" for column in _TEXT_COLUMNS if column in index})
-    return index[index["split"].isin(match_splits(index["split"].unique(), splits))].reset_index(drop=True)
+    return rows_of_splits(index, splits)
+
+
+def find_graphs(data: Path, splits: Sequence[str] | None = None) -> tuple[Path, "pd.DataFrame"]:
+    """A folder and its index, which is made up if there is none.
+
+    Then `data` is an npz file, or a folder that holds some, directly or in its subfolders. Each graph is in the split
+    that has the name of its folder.
+    """
+    import pandas as pd
+
+    folder = data.parent if data.is_file() else data
+    files = [data] if data.is_file() else [*data.glob(_NPZ_FILES), *data.glob(f"[!.]*/{_NPZ_FILES}")]
+    if not files or (data / INDEX_FILE).exists():
+        return data, read_index(data, splits)
+    rows = [(file.stem, file.parent.name, file.relative_to(folder).as_posix()) for file in sorted(files)]
+    return folder, rows_of_splits(pd.DataFrame(rows, columns=_NEEDED_COLUMNS), splits)
+
+
+def rows_of_splits(table: "pd.DataFrame", patterns: str | Sequence[str] | None) -> "pd.DataFrame":
+    return table[table["split"].isin(match_splits(table["split"].unique(), patterns))].reset_index(drop=True)
 
 
 def match_splits(names: Iterable[str], patterns: str | Sequence[str] | None) -> list[str]:

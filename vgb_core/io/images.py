@@ -7,16 +7,8 @@ import numpy as np
 from vgb_core.arrays import Array
 from vgb_core.errors import InputError
 from vgb_core.extras import import_extra
-from vgb_core.jobs import core_count, default_memory_budget
 
 cv2 = import_extra("cv2", "pairs")
-
-_WORKER_BYTES = 1e9  # to find the features of a photograph
-
-
-def photograph_workers() -> int:
-    """One for each core, as far as the memory goes."""
-    return max(1, min(core_count(), int(default_memory_budget() / _WORKER_BYTES)))
 
 
 def read_image(path: Path) -> Array:

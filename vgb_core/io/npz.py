@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from vgb_core.arrays import ARRAYS, FORMAT_VERSION, REQUIRED, Array
-from vgb_core.errors import InputError
+from vgb_core.errors import InputError, naming
 from vgb_core.graph import ViewGraph
 from vgb_core.io.atomic import atomic_path
 
@@ -32,18 +32,17 @@ def read_npz(path: Path, only: Collection[str] | None = None) -> ViewGraph:
     """The graph in the file or, faster, just its edges, its metadata and those of the arrays `only` that it has."""
     wanted = None if only is None else {*only, *REQUIRED, "meta_json", *(n for n in ARRAYS if ARRAYS[n].rows == "n")}
     arrays = read_arrays(path, wanted)
-    try:
-        meta = json.loads(str(arrays.pop("meta_json", "{}")))
+    with naming(path):
+        try:
+            meta = json.loads(str(arrays.pop("meta_json", "{}")))
+        except json.JSONDecodeError as error:
+            raise InputError(f"meta_json is not JSON ({error})") from error
         if not isinstance(meta, dict):
             raise InputError("meta_json is not a JSON object")
         version = str(meta.get("format_version", FORMAT_VERSION))
         if version.partition(".")[0] != FORMAT_VERSION.partition(".")[0]:
             raise InputError(f"it has format {version}, but this release reads format {FORMAT_VERSION}")
         return ViewGraph(arrays, meta)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}: meta_json is not JSON ({error})") from error
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def read_arrays(path: Path, only: Collection[str] | None = None) -> dict[str, Array]:

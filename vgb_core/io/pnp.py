@@ -9,7 +9,7 @@ import numpy as np
 
 from vgb_core.errors import InputError
 from vgb_core.geometry.lenses import Camera, finite_array
-from vgb_core.io.folder import match_splits, path_inside
+from vgb_core.io.folder import path_inside, rows_of_splits
 from vgb_core.io.hdf5 import Group, read_group, reading
 from vgb_core.pnp import PnPSample
 
@@ -48,7 +48,7 @@ def read_pnp_manifest(folder: str | PathLike[str], splits: str | Sequence[str] |
         raise InputError(f"{path}: is cut short, or no Parquet file ({error})") from error
     if missing := [column for column in MANIFEST_COLUMNS if column not in rows]:
         raise InputError(f"{path}: no column {', '.join(missing)}")
-    return rows[rows["split"].isin(match_splits(rows["split"].unique(), splits))].reset_index(drop=True)
+    return rows_of_splits(rows, splits)
 
 
 def read_pnp_sample(folder: str | PathLike[str], row: "Mapping[str, Any] | pd.Series") -> PnPSample:

@@ -7,11 +7,11 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from vgb_core.arrays import ARRAYS, Array, OutlierType, Role
+from vgb_core.edge_errors import edge_errors
 from vgb_core.errors import InputError, naming
 from vgb_core.geometry.quaternions import rotate
-from vgb_core.geometry.se3 import relative_pose
-from vgb_core.geometry.so3 import normalize_quats, rotation_error_deg
-from vgb_core.geometry.vectors import angle_between, norm
+from vgb_core.geometry.so3 import normalize_quats
+from vgb_core.geometry.vectors import norm
 from vgb_core.graph import DIRECTION_OUTLIER_DEG, ROTATION_OUTLIER_DEG, ViewGraph
 from vgb_core.io.colmap.model import MODEL_FILES, images_file, read_images_binary, read_images_text
 from vgb_core.io.g2o.read import read_g2o_vertices
@@ -115,8 +115,7 @@ def _examples(graph: ViewGraph, reference: NamedPoses) -> str:
 
 
 def _truth(graph: ViewGraph, q_wc: Array, centers: Array) -> dict[str, Array]:
-    i, j = graph["edge_i"], graph["edge_j"]
-    q_true, t_true = map(np.column_stack, relative_pose(q_wc[i].T, centers[i].T, q_wc[j].T, centers[j].T))
+    rotation_deg, direction_deg, distance, q_true, t_true = edge_errors(graph, q_wc, centers)
     truth = {
         "node_q_wc": q_wc,
         "node_t_wc": -np.column_stack(rotate(q_wc.T, centers.T)),
@@ -125,13 +124,12 @@ def _truth(graph: ViewGraph, q_wc: Array, centers: Array) -> dict[str, Array]:
         "edge_t_true": t_true,
         "edge_tdir_true": unit_vectors(t_true),
         "edge_baseline": norm(t_true.T),
-        "edge_err_rot_deg": rotation_error_deg(graph["edge_q_meas"], q_true).astype(np.float32),
+        "edge_err_rot_deg": rotation_deg.astype(np.float32),
     }
     wrong = truth["edge_err_rot_deg"] > ROTATION_OUTLIER_DEG
     if "edge_tdir_meas" in graph:
-        errors = np.degrees(angle_between(graph.tdir_meas.T, t_true.T)).astype(np.float32)
-        truth["edge_err_dir_deg"] = np.where(graph.tdir_meas.any(axis=1) & t_true.any(axis=1), errors, np.nan)
+        truth["edge_err_dir_deg"] = direction_deg.astype(np.float32)
         wrong |= truth["edge_err_dir_deg"] > DIRECTION_OUTLIER_DEG
     if "edge_t_meas" in graph:
-        truth["edge_err_trans"] = norm((graph["edge_t_meas"] - t_true).T)
+        truth["edge_err_trans"] = distance
     return truth | {"edge_is_outlier": wrong, "edge_outlier_type": wrong * OutlierType.GROSS_ERROR.value}

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from vgb_core.errors import InputError
-from vgb_core.geometry.so3 import normalize_quats
+from vgb_core.geometry.so3 import invert_quats, normalize_quats
 from vgb_core.graph import ViewGraph
-from vgb_core.io.atomic import atomic_path
+from vgb_core.io.atomic import write_bytes
 from vgb_core.io.poses import NamedPoses, estimated_poses
 from vgb_core.io.text import join_lines, number_text, read_lines
 
@@ -24,9 +24,8 @@ def write_tum(graph: ViewGraph, path: Path) -> None:
     q_wc, centers, *_ = estimated_poses(graph)
     order = np.argsort(graph.ids, kind="stable")
     stamps = graph.ids[order] if ids_are_timestamps(graph) else np.arange(graph.n_nodes)
-    columns = np.column_stack([centers, q_wc * [-1, -1, -1, 1]])[order].T
-    with atomic_path(path) as partial:
-        partial.write_bytes(join_lines(pa.array(stamps), *map(number_text, columns)))
+    columns = np.column_stack([centers, invert_quats(q_wc)])[order].T
+    write_bytes(path, join_lines(pa.array(stamps), *map(number_text, columns)))
 
 
 def read_tum(path: Path) -> NamedPoses:
@@ -40,4 +39,4 @@ def read_tum(path: Path) -> NamedPoses:
     rows = np.concatenate(blocks)
     stamps = rows[:, 0]
     ids = stamps.astype(np.int64) if np.all((stamps == np.rint(stamps)) & (np.abs(stamps) <= 2**53)) else None
-    return NamedPoses(normalize_quats(rows[:, 4:] * [-1, -1, -1, 1]), rows[:, 1:4], ids)
+    return NamedPoses(normalize_quats(invert_quats(rows[:, 4:])), rows[:, 1:4], ids)

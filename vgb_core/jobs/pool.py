@@ -118,21 +118,6 @@ class Pool:
         yield from finished
 
 
-def run_jobs(
-    function: Callable[[Job], Value],
-    jobs: Iterable[Job],
-    *,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    time_limit: float | None = None,
-    memory_of: Callable[[Job], float] = lambda job: 0,
-    memory_budget: float = math.inf,
-) -> Iterator[Outcome[Job, Value]]:
-    """`Pool.run` on a pool of its own."""
-    with Pool(workers, scheduler) as pool:
-        yield from pool.run(function, jobs, time_limit=time_limit, memory_of=memory_of, memory_budget=memory_budget)
-
-
 def _outcome(job: Job, future: Future[Reply]) -> Outcome[Job, Value]:
     try:
         reply = future.result()

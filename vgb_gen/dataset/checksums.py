@@ -6,17 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from vgb_core.errors import InputError
+from vgb_core.io.checksums import sha256_file
 from vgb_core.io.folder import path_inside
 from vgb_gen.dataset.batches import map_items
 from vgb_gen.dataset.layout import MANIFEST_FILE, update_file
 
 _LINE = re.compile(r"^([0-9a-fA-F]{64}) [ *](.+)$", re.MULTILINE)
 _SECONDS_PER_FILE = 0.002
-
-
-def sha256_file(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def has_checksum(path: Path, checksum: str | None) -> bool:

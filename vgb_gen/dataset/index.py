@@ -61,10 +61,6 @@ def write_info(folder: Path, info: dict[str, Any]) -> None:
     update_file(folder / INFO_FILE, json.dumps(info | totals, indent=2, sort_keys=True) + "\n")
 
 
-def csv_text(table: "pd.DataFrame") -> str:
-    return table.to_csv(index=False, lineterminator="\n")
-
-
 def write_table(table: "pd.DataFrame", csv_path: Path, parquet_path: Path) -> None:
     update_file(parquet_path, table.to_parquet(index=False))
-    update_file(csv_path, csv_text(table))
+    update_file(csv_path, table.to_csv(index=False, lineterminator="\n"))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vgb_core.errors import InputError
-from vgb_core.io.atomic import atomic_path
+from vgb_core.io.atomic import write_bytes
 
 CARD_FILE = "README.md"
 LICENSE_FILE = "LICENSE"
@@ -105,8 +105,7 @@ def update_file(path: Path, content: str | bytes) -> bool:
     if path.is_file() and path.read_bytes() == content:
         return False
     path.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_path(path) as partial:
-        partial.write_bytes(content)
+    write_bytes(path, content)
     return True
 
 

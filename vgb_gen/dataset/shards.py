@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from vgb_core.io.checksums import sha256_file
 from vgb_core.io.npz import read_npz
-from vgb_gen.dataset.checksums import has_checksum, joint_digest, sha256_file
+from vgb_gen.dataset.checksums import has_checksum, joint_digest
 from vgb_gen.dataset.layout import SHARDS_DIR, split_of
 
 _NAME = re.compile(r"part-\d{5}-[0-9a-f]{16}\.parquet")

@@ -14,9 +14,10 @@ from vgb_core.errors import InputError
 from vgb_core.geometry.connectivity import degrees
 from vgb_core.io.folder import path_inside, read_index
 from vgb_core.io.npz import read_arrays
+from vgb_core.io.tables import csv_text, markdown_table
 from vgb_gen.dataset.batches import map_items
 from vgb_gen.dataset.guard import locked
-from vgb_gen.dataset.index import Row, csv_text, write_table
+from vgb_gen.dataset.index import Row, write_table
 from vgb_gen.dataset.layout import STATS_DIR, STATS_FILES, TABLE_CONFIGS, check_split_names, update_file
 from vgb_gen.dataset.publish.card import update_card
 from vgb_gen.dataset.publish.card_file import has_our_card
@@ -148,6 +149,6 @@ def _totals(graphs: "pd.DataFrame", by_split: "pd.DataFrame") -> dict[str, Any]:
 
 
 def _markdown(rows: dict[str, Any]) -> str:
-    lines = [["split", *(how[2] for how in _SPLIT_COLUMNS.values())], ["---", *["---:"] * len(_SPLIT_COLUMNS)]]
+    lines = [["split", *(how[2] for how in _SPLIT_COLUMNS.values())]]
     lines += [[name, *(format(row[c], how[3]) for c, how in _SPLIT_COLUMNS.items())] for name, row in rows.items()]
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+    return markdown_table(lines, 0) + "\n"

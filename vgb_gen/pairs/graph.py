@@ -7,8 +7,8 @@ from pathlib import Path
 
 from vgb_core import InputError, ViewGraph, read_graph
 from vgb_core.io.colmap.library import pycolmap, quiet
-from vgb_core.io.images import photograph_workers
 from vgb_core.jobs import core_count
+from vgb_core.pairs import photograph_workers
 from vgb_core.progress import track
 from vgb_gen.pairs.scenes import IMAGES, calibration_folder
 from vgb_gen.pairs.views import View, read_views

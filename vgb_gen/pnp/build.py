@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 from vgb_core.errors import InputError
 from vgb_core.extras import import_extra
+from vgb_core.io.checksums import sha256_file
 from vgb_core.io.folder import match_splits
 from vgb_core.io.hdf5 import write_tree
 from vgb_gen.dataset.build import executor
 from vgb_gen.dataset.build.journal import Entry, ItemRecord, Journal, file_records
 from vgb_gen.dataset.build.survey import require_same
-from vgb_gen.dataset.checksums import has_checksum, sha256_file
+from vgb_gen.dataset.checksums import has_checksum
 from vgb_gen.dataset.clean import set_results_aside
 from vgb_gen.dataset.guard import is_pnp_dataset, require_empty
 from vgb_gen.dataset.layout import HDF5_DIR, INFO_FILE, STATE_DIR, files_under, read_json

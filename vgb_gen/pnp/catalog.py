@@ -14,9 +14,10 @@ import pyarrow.parquet as pq
 import yaml
 
 from vgb_core.io.atomic import atomic_path
+from vgb_core.io.checksums import sha256_file
 from vgb_core.io.pnp import MANIFEST_COLUMNS, MANIFEST_TABLE, read_pnp_sample
 from vgb_gen.dataset.build.journal import Journal
-from vgb_gen.dataset.checksums import sha256_file, write_manifest
+from vgb_gen.dataset.checksums import write_manifest
 from vgb_gen.dataset.layout import CARD_FILE, INFO_FILE, MANIFEST_FILE, STATS_DIR, update_file
 from vgb_gen.dataset.publish import card_file
 from vgb_gen.pnp.checks import BOUNDS

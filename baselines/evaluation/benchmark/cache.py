@@ -33,7 +33,7 @@ class RowCache:
         self.folder = folder
         self._path = folder / f"{with_variant(method.task, method.variant)}.jsonl"
         self._lines: dict[str, str] = {}  # as text, in a tenth of the memory
-        for line in self._path.read_text(errors="replace").splitlines() if self._path.exists() else ():
+        for line in self._path.read_text("utf-8", errors="replace").splitlines() if self._path.exists() else ():
             with suppress(ValueError, TypeError):  # a line that a killed run cut short
                 checksum, _ = json.loads(line)
                 if checksum not in forget:
@@ -48,7 +48,7 @@ class RowCache:
 
     def add(self, checksum: str, record: Record) -> None:
         self._lines[checksum] = json.dumps([checksum, record]) + "\n"
-        with self._path.open("a") as file:
+        with self._path.open("a", encoding="utf-8") as file:
             file.write(self._lines[checksum])
 
     def holds(self, checksum: str, time_limit: float) -> bool:

@@ -12,6 +12,7 @@ from baselines.evaluation.benchmark.methods import with_variant
 from baselines.evaluation.tasks import TASKS, find_task
 from vgb_core import InputError, MissingArrayError
 from vgb_core.errors import unknown_name
+from vgb_core.io.atomic import make_output_folder
 from vgb_core.io.folder import path_inside
 from vgb_core.io.npz import read_arrays
 from vgb_core.jobs import Pool
@@ -41,10 +42,7 @@ def write_inputs(
     settings = [_setting(name) for name in tasks or TASKS]
     with Pool(workers) as pool:
         graphs, problems = list_graphs(Path(data), splits)
-        try:
-            Path(out).mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot write to {out} ({error.strerror}); choose another --out") from error
+        make_output_folder(Path(out))
         jobs = [_Job(file, settings, Path(out).resolve(), f".{file_format}") for file in graphs]
         outcomes = list(track(pool.run(_write_graph, jobs), "writing inputs", len(jobs)))
     problems += [f"{outcome.job.file.name}: {outcome.error}" for outcome in outcomes if outcome.error]

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from baselines.evaluation.benchmark.methods import FLOOR, VIEW_GRAPHS
+from baselines.evaluation.benchmark.methods import FLOOR
 from baselines.evaluation.benchmark.suite import Suite
 from baselines.evaluation.benchmark.trial import FAILURES, Status
+from baselines.evaluation.benchmark.view_graphs import VIEW_GRAPHS
 from baselines.evaluation.tasks import Table
 from vgb_core.arrays import Array
 

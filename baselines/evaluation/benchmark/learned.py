@@ -12,9 +12,9 @@ from pkgutil import resolve_name
 from typing import Any
 
 from baselines.evaluation.benchmark.calls import Case
-from baselines.evaluation.benchmark.graphs import file_checksum
 from baselines.evaluation.benchmark.versions import digest, file_notes, package_digest
 from vgb_core import InputError
+from vgb_core.io.checksums import sha256_if_readable
 
 LEARNED_NAMES = {"rotation": "robust+gnn", "translation": "robust+gnn", "pgo": "robust+gnn", "outlier": "gnn"}
 
@@ -53,7 +53,7 @@ class Checkpoint(Learned):
 
     def version(self) -> str:
         """The model's modules are noted as they are read."""
-        return digest(super().version(), file_checksum(self.path), sys.path)
+        return digest(super().version(), sha256_if_readable(self.path), sys.path)
 
     def check(self, cache_folder: Path, arguments: list[str]) -> None:
         resolve_name("vgb_torch")  # whose thousands of files need no notes

@@ -1,4 +1,4 @@
-"""The leaderboard as Markdown, LaTeX and CSV. Names come from users, and stay text in all three."""
+"""The leaderboard as Markdown and LaTeX. Names come from users, and stay text in both."""
 
 import re
 from collections.abc import Iterator
@@ -6,9 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from baselines.evaluation.benchmark.methods import FLOOR, VIEW_GRAPHS
+from baselines.evaluation.benchmark.methods import FLOOR
 from baselines.evaluation.benchmark.suite import Suite
+from baselines.evaluation.benchmark.view_graphs import VIEW_GRAPHS
 from baselines.evaluation.tasks import Table
+from vgb_core.io.tables import markdown_table
+from vgb_core.wording import count_of
 
 _LATEX_SPLITS = 3  # columns that fit across a page
 _LATEX_ESCAPES = {c: "\\" + c for c in "#$%&_{}"} | {c: rf"\symbol{{{ord(c)}}}" for c in '\\^~<>|"`'}
@@ -20,16 +23,12 @@ def markdown(board: pd.DataFrame, preamble: list[str], notes: list[str], suite: 
         parts.append(f"## {table.title}")
         for split, ranking in rows.groupby("split", sort=False):
             first = ranking.iloc[ranking["left_out"].argmin()]
-            counts = f"{counted(first[suite.plural], suite.noun)}, {first['left_out']} left out"
+            counts = f"{count_of(first[suite.plural], suite.noun)}, {first['left_out']} left out"
             counts += f" ({first['too_large']} by the size limit)" if first["too_large"] else ""
             parts += [f"### {markdown_name(split)}: {counts}", _markdown_ranking(table, ranking)]
     if notes:
         parts += [f"## Failures and {suite.plural} left out", "\n".join(f"- {note}" for note in notes)]
     return "\n\n".join(parts) + "\n"
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:.0f} {noun}{'' if count == 1 else 's'}"
 
 
 def markdown_name(name: object) -> str:
@@ -49,18 +48,6 @@ def latex(board: pd.DataFrame, source: str, suite: Suite = VIEW_GRAPHS) -> str:
             columns = rows[rows["split"].isin(splits[start : start + _LATEX_SPLITS])]
             floats.append(_latex_table(table, columns, source, suite.plural))
     return "\n".join(floats)
-
-
-def csv(frame: pd.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    texts = frame.select_dtypes(exclude="number").map(_as_text)
-    return frame.assign(**{str(name): column for name, column in texts.items()}).to_csv(
-        index=False, lineterminator="\n"
-    )
-
-
-def _as_text(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
 def _tables(board: pd.DataFrame, suite: Suite) -> Iterator[tuple[Table, pd.DataFrame]]:
@@ -104,16 +91,6 @@ def _markdown_ranking(table: Table, ranking: pd.DataFrame) -> str:
             ]
         )
     return markdown_table(lines, 1)
-
-
-def markdown_table(lines: list[list[str]], names: int) -> str:
-    """The first line is the header. The column `names` is aligned to the left."""
-    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
-    rule = ["-" * width if k == names else "-" * (width - 1) + ":" for k, width in enumerate(widths)]
-    lines = [lines[0], rule, *lines[1:]]
-    aligns = [str.ljust if k == names else str.rjust for k in range(len(widths))]
-    padded = ([align(cell, width) for align, cell, width in zip(aligns, line, widths, strict=True)] for line in lines)
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in padded)
 
 
 def _latex_name(name: object) -> str:

@@ -13,13 +13,15 @@ from baselines.evaluation.benchmark import render
 from baselines.evaluation.benchmark.cache import CACHE_FOLDER
 from baselines.evaluation.benchmark.exhibits import ESTIMATES_FILE, SCORES_FILE
 from baselines.evaluation.benchmark.leaderboard import leaderboard, sweeps
-from baselines.evaluation.benchmark.methods import VIEW_GRAPHS
 from baselines.evaluation.benchmark.privacy import without_folders
-from baselines.evaluation.benchmark.render import counted, markdown_name
+from baselines.evaluation.benchmark.render import markdown_name
 from baselines.evaluation.benchmark.suite import Suite
 from baselines.evaluation.benchmark.trial import FAILURES, Status
+from baselines.evaluation.benchmark.view_graphs import VIEW_GRAPHS
 from vgb_core import InputError
-from vgb_core.io.atomic import write_text
+from vgb_core.io.atomic import make_output_folder, write_text
+from vgb_core.io.tables import csv_text
+from vgb_core.wording import count_of
 
 FILES = ("results.csv", "leaderboard.csv", "leaderboard.md", "leaderboard.tex", "sweeps.csv", "run.json")
 
@@ -41,10 +43,7 @@ def output_folder(data: Path, out: str | PathLike[str] | None, suite: Suite = VI
     folder = Path(out).resolve()
     if file := _foreign_file(folder, suite):
         raise InputError(f"{file} was not written by `{suite.command}` and would be replaced; choose another --out")
-    try:
-        (folder / CACHE_FOLDER).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write to {folder} ({error.strerror}); choose another --out") from error
+    make_output_folder(folder, CACHE_FOLDER)
     return folder
 
 
@@ -60,15 +59,15 @@ def write_report(folder: Path, results: pd.DataFrame, facts: dict[str, Any], sui
     source = f"{suite.plural.capitalize()} of {markdown_name(facts['data'])}"
     preamble = [f"{source}, by generator: {made_by or '-'}.\n{suite.how_to_read}"]
     if waiting := facts[f"{suite.plural}_not_yet_run"]:
-        preamble.append(f"**Incomplete:** {counted(waiting, suite.noun)} still to run.")
+        preamble.append(f"**Incomplete:** {count_of(waiting, suite.noun)} still to run.")
     notes = [f"not read: {markdown_name(problem)}" for problem in facts["unreadable"]] + _notes(results, suite)
     markdown = render.markdown(board, preamble, notes, suite)
     texts = (
-        render.csv(results.filter(regex="^[^_]")),
-        render.csv(board),
+        csv_text(results.filter(regex="^[^_]")),
+        csv_text(board),
         markdown,
         render.latex(board, ", ".join(facts["generators"]), suite),
-        render.csv(sweeps(results, suite)),
+        csv_text(sweeps(results, suite)),
         json.dumps(facts, indent=2) + "\n",
     )
     for name, text in reversed(list(zip(FILES, texts, strict=True))):  # run.json first: it marks the others as ours
@@ -97,17 +96,17 @@ def _notes(results: pd.DataFrame, suite: Suite) -> list[str]:
         keys, is_unfit = ["split", suite.id_column], rows["status"] == Status.NOT_APPLICABLE
         for_all = is_unfit.groupby([rows[key] for key in keys]).transform("all")
         if len(unfit := rows[for_all].drop_duplicates(keys)):
-            notes.append(f"{task}: {counted(len(unfit), suite.noun)} cannot be scored. {_first_error(unfit, suite)}")
+            notes.append(f"{task}: {count_of(len(unfit), suite.noun)} cannot be scored. {_first_error(unfit, suite)}")
         for method, graphs in rows.groupby("method", sort=False):
             name = f"{task}, {markdown_name(method)}"
             if len(failed := graphs[graphs["status"].isin(FAILURES)]):
-                notes.append(f"{name}: failed on {counted(len(failed), suite.noun)}. {_first_error(failed, suite)}")
+                notes.append(f"{name}: failed on {count_of(len(failed), suite.noun)}. {_first_error(failed, suite)}")
             if len(own := graphs[(is_unfit & ~for_all)[graphs.index]]):
-                notes.append(f"{name}: does not apply to {counted(len(own), suite.noun)}. {_first_error(own, suite)}")
+                notes.append(f"{name}: does not apply to {count_of(len(own), suite.noun)}. {_first_error(own, suite)}")
             if "missing_cameras" in graphs and (
                 n := graphs.loc[graphs["status"] == Status.OK, "missing_cameras"].sum()
             ):
-                notes.append(f"{name}: left {counted(n, 'camera')} without a pose, which scores the worst value.")
+                notes.append(f"{name}: left {count_of(n, 'camera')} without a pose, which scores the worst value.")
     return notes
 
 

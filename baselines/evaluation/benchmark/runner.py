@@ -21,12 +21,13 @@ from baselines.evaluation.benchmark.clock import UNCOUNTED_SECONDS
 from baselines.evaluation.benchmark.exhibits import WorstEstimates, write_scores
 from baselines.evaluation.benchmark.graphs import list_graphs
 from baselines.evaluation.benchmark.learned import Checkpoint
-from baselines.evaluation.benchmark.methods import VIEW_GRAPHS, Method, choose_methods
+from baselines.evaluation.benchmark.methods import Method, choose_methods
 from baselines.evaluation.benchmark.report import Report, output_folder, write_report
 from baselines.evaluation.benchmark.samples import Sample
 from baselines.evaluation.benchmark.suite import Suite
 from baselines.evaluation.benchmark.trial import Record, Status, Trial, check_function, record_of, run_trial
 from baselines.evaluation.benchmark.versions import LIBRARIES
+from baselines.evaluation.benchmark.view_graphs import VIEW_GRAPHS
 from baselines.evaluation.tasks import find_task
 from vgb_core import InputError
 from vgb_core.jobs import Outcome, Pool

@@ -15,7 +15,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from baselines.evaluation.benchmark.graphs import file_checksum
+from vgb_core.io.checksums import sha256_if_readable
 
 LIBRARIES = ("numpy", "scipy", "numba")
 
@@ -38,7 +38,7 @@ def package_digest(package: str) -> str:
     assert spec and spec.origin
     folder = Path(spec.origin).parent
     files = sorted(path for path in folder.rglob("*") if "__pycache__" not in path.parts)
-    return digest([(path.relative_to(folder).as_posix(), file_checksum(path)) for path in files])
+    return digest([(path.relative_to(folder).as_posix(), sha256_if_readable(path)) for path in files])
 
 
 @cache
@@ -50,7 +50,7 @@ def project_digest() -> str:
 def command_digest(command: Sequence[str], cwd: Path) -> str:
     """Of the files and folders that a command names, and in turn of the files and modules that such a script names."""
     words = [*command, *_WORD.findall(" ".join(command[1:]))]
-    versions: dict[Path, object] = {path: file_checksum(path) for path in _files_behind(words, cwd)}
+    versions: dict[Path, object] = {path: sha256_if_readable(path) for path in _files_behind(words, cwd)}
     for folder in (cwd / word for word in words if word.strip("/") and os.path.isdir(cwd / word)):  # noqa: PTH112
         files = (path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
         versions[folder] = sorted((str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files)
@@ -86,7 +86,7 @@ def _script_words(path: Path) -> list[str]:
 
 def noted_files_changed(folder: Path) -> bool:
     """Whether a file that `FileNotes` noted in the folder has since been edited, made or removed."""
-    lines = {line for notes in folder.glob(_NOTES_PATTERN) for line in notes.read_text().splitlines()}
+    lines = {line for notes in folder.glob(_NOTES_PATTERN) for line in notes.read_text("utf-8").splitlines()}
     try:
         notes = list(map(json.loads, lines))
         written = {name for use, name, _ in notes if use == "written"}
@@ -100,7 +100,7 @@ def _state(path: Path) -> str | None:
     """Of a file's content, or of the names in a folder, where a method may look for its newest weights."""
     with suppress(OSError):
         return digest(sorted(entry.name for entry in path.iterdir() if entry.name != "__pycache__"))
-    return file_checksum(path)
+    return sha256_if_readable(path)
 
 
 class FileNotes:
@@ -129,7 +129,7 @@ class FileNotes:
             self._note("named", path, _state(path))
 
     def _note(self, use: str, path: Path, state: str | None) -> None:
-        with self._notes.open("a") as notes:
+        with self._notes.open("a", encoding="utf-8") as notes:
             notes.write(json.dumps([use, str(path), state]) + "\n")
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
-from baselines.evaluation.benchmark.render import markdown_name, markdown_table
+from baselines.evaluation.benchmark.render import markdown_name
 from baselines.evaluation.benchmark.suite import Suite
+from vgb_core.io.tables import markdown_table
 
 
 def factor_tables(results: pd.DataFrame, suite: Suite) -> str:

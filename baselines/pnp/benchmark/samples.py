@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from baselines.evaluation.benchmark.graphs import file_checksum
 from baselines.evaluation.benchmark.samples import Sample
 from baselines.evaluation.benchmark.versions import digest
 from vgb_core import InputError, read_pnp_manifest, read_pnp_sample
-from vgb_core.io.folder import match_splits, path_inside
+from vgb_core.io.checksums import sha256_if_readable
+from vgb_core.io.folder import path_inside, rows_of_splits
 from vgb_core.io.hdf5 import reading
 from vgb_core.pnp import PnPSample
 from vgb_core.progress import track
@@ -60,13 +60,12 @@ def list_samples(data: Path, splits: Sequence[str] | None) -> tuple[list[SampleF
     Views come in a random order that never changes, each with all its conditions, so any first few are a fair sample.
     """
     folder, rows = data.resolve(), read_pnp_manifest(data)
-    names = list(rows["split"].unique())
-    rows = rows[rows["split"].isin(match_splits(names, ["test"] if splits is None and "test" in names else splits))]
+    rows = rows_of_splits(rows, "test" if splits is None and (rows["split"] == "test").any() else splits)
     files, problems = {}, []
     for name in track(rows["file"].unique(), "reading files", rows["file"].nunique()):
         try:
             with reading(path := path_inside(folder, str(name))) as file:
-                files[name] = file_checksum(path), str(file.attrs.get("generator", "not named"))
+                files[name] = sha256_if_readable(path), str(file.attrs.get("generator", "not named"))
         except InputError as error:
             problems.append(str(error))
     if not files:

@@ -11,6 +11,7 @@ from baselines.evaluation.benchmark import render
 from baselines.evaluation.benchmark.leaderboard import leaderboard
 from baselines.evaluation.benchmark.methods import choose_methods
 from baselines.evaluation.tasks import TASKS
+from vgb_core.io.tables import csv_text
 
 NAMES = ["=1+1", "@SUM(A1)", "<script>alert(1)</script>", "a|b", "**bold** [x](y)", "`a` &amp; _b_", r"\input{x}%$#^~"]
 
@@ -49,7 +50,7 @@ def test_names_stay_text_in_markdown(board):
 
 
 def test_names_stay_text_in_csv(board):
-    names = [row["method"] for row in csv.DictReader(io.StringIO(render.csv(board)))]
+    names = [row["method"] for row in csv.DictReader(io.StringIO(csv_text(board)))]
     assert names == ["'=1+1", "'@SUM(A1)", *NAMES[2:]]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from baselines.evaluation import Evaluator
-from baselines.evaluation.benchmark.methods import EXTRAS
+from baselines.evaluation.benchmark.view_graphs import EXTRAS
 from baselines.peers import Stopwatch
 from vgb_core import ViewGraph
 

@@ -10,6 +10,7 @@ import numpy as np
 from vgb_core.arrays import Array
 from vgb_core.errors import InputError
 from vgb_core.geometry.se3 import invert_poses
+from vgb_core.geometry.so3 import invert_quats
 from vgb_core.graph import ViewGraph
 from vgb_core.io.atomic import atomic_folder
 from vgb_core.io.poses import NamedPoses, estimated_poses, world_to_camera
@@ -105,7 +106,7 @@ def write_model(graph: ViewGraph, folder: Path) -> None:
     fit = 0 <= graph.ids.min() <= graph.ids.max() <= _LARGEST_ID
     ids = (graph.ids if fit else np.arange(1, graph.n_nodes + 1)).tolist()
     names = graph.arrays.get("node_name", graph.ids.astype(str)).tolist()
-    poses = (np.column_stack([q_wc[:, [3, 0, 1, 2]], invert_poses(q_wc * [-1, -1, -1, 1], centers)[1]]) + 0.0).tolist()
+    poses = (np.column_stack([q_wc[:, [3, 0, 1, 2]], invert_poses(invert_quats(q_wc), centers)[1]]) + 0.0).tolist()
     lenses, camera_ids = _cameras(graph)
     files = _text_files if all(name.split() == [name] for name in names) else _binary_files
     older = [folder, *(inner for inner in folder.glob("[1-9]*") if inner.name.isdigit())]

@@ -8,7 +8,7 @@ import numpy as np
 from vgb_core.arrays import Array
 from vgb_core.errors import InputError
 from vgb_core.geometry.se3 import invert_poses
-from vgb_core.geometry.so3 import normalize_quats
+from vgb_core.geometry.so3 import invert_quats, normalize_quats
 from vgb_core.graph import ViewGraph
 from vgb_core.io.g2o.dialect import PLANAR_BLOCK, Dialect, information_factors
 from vgb_core.io.g2o.records import (
@@ -76,7 +76,7 @@ def _vertices(contents: Contents, planar: bool) -> NamedPoses:
     with np.errstate(divide="ignore", invalid="ignore"):  # a zero quaternion becomes NaN: no estimate
         q_cw, centers = _poses(records, planar)
     centers = np.where(np.isfinite(q_cw[:, 3:]), centers, np.nan)
-    return NamedPoses(q_cw[first] * [-1, -1, -1, 1], centers[first], ids=ids)
+    return NamedPoses(invert_quats(q_cw[first]), centers[first], ids=ids)
 
 
 def _poses(records: Records, planar: bool) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from vgb_core.arrays import Array
 from vgb_core.geometry.connectivity import spanning_forest
 from vgb_core.geometry.se3 import chain_poses, invert_poses
-from vgb_core.geometry.so3 import normalize_quats
+from vgb_core.geometry.so3 import invert_quats, normalize_quats
 from vgb_core.geometry.vectors import norm
 from vgb_core.graph import ViewGraph
 from vgb_core.io.atomic import atomic_path
@@ -39,7 +39,7 @@ def _blocks(graph: ViewGraph, factors: Array) -> Iterator[pa.Buffer | bytes]:
         t_ij = t_ij * norm((graph["node_center_est"][j] - graph["node_center_est"][i]).T)[:, None]
     if "node_q_est" in graph and not np.isnan(graph["node_q_est"]).any():
         q_wc, centers, *_ = estimated_poses(graph)
-        q_cw = q_wc * [-1, -1, -1, 1]
+        q_cw = invert_quats(q_wc)
     else:
         forest = spanning_forest(graph.n_nodes, i, j, graph.get("edge_n_matches"))
         q_cw, centers = invert_poses(*chain_poses(forest, i, j, q_ij, t_ij))

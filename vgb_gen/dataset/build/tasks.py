@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vgb_core.io.atomic import write_text
+from vgb_core.io.checksums import sha256_file
 from vgb_core.io.formats import write_graph
 from vgb_core.io.npz import meta_to_json, read_arrays
 from vgb_gen.dataset.build.executor import check_worker
 from vgb_gen.dataset.build.journal import Entry, ItemRecord, file_records
-from vgb_gen.dataset.checksums import has_checksum, sha256_file
+from vgb_gen.dataset.checksums import has_checksum
 from vgb_gen.dataset.design import GraphPlan, SplitPlan
 from vgb_gen.dataset.design.config import Generation
 from vgb_gen.dataset.index import metadata_row

@@ -9,8 +9,9 @@ import yaml
 
 from vgb_core.arrays import markdown_table
 from vgb_core.errors import InputError
+from vgb_core.io.checksums import sha256_file
 from vgb_core.io.folder import read_index
-from vgb_gen.dataset.checksums import read_manifest, sha256_file
+from vgb_gen.dataset.checksums import read_manifest
 from vgb_gen.dataset.guard import locked, require_dataset
 from vgb_gen.dataset.index import lookup
 from vgb_gen.dataset.layout import (

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from baselines.evaluation.truth import edge_classes, edge_labels
 from vgb_core import InputError, read_graph
 
 
@@ -17,6 +18,15 @@ def test_edges_names_and_the_bundler_reference_have_our_conventions(world, oneds
     assert np.isnan(labels[~known]).all() and np.flatnonzero(labels[:, 2] == 1).tolist() == [7]
     right = labels[:, 2] == 0
     assert graph["edge_err_rot_deg"][right].max() < 1e-5 and graph["edge_err_dir_deg"][right].max() < 1e-5
+
+
+def test_what_the_reference_cannot_judge_counts_as_neither_right_nor_wrong(onedsfm):
+    first, *others = (onedsfm / "EGs.txt").read_bytes().splitlines()
+    (onedsfm / "EGs.txt").write_bytes(b"\n".join([first.rsplit(maxsplit=3)[0] + b" 0 0 0", *others]))
+    graph = read_graph(onedsfm)
+    np.testing.assert_equal(edge_labels(graph)[0], [0, np.nan, 0])  # it has no direction
+    classes = {name: len(edges) for name, edges in edge_classes(graph).items()}
+    assert classes == {"inlier": 54, "gross_error": 1, "unlabelled": 11}
 
 
 def test_files_from_windows_under_another_name_read_the_same(onedsfm, onedsfm_files):

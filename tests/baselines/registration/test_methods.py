@@ -19,8 +19,8 @@ SHIFTED = Pair("a", Path(), Path(), (40, 30), (40, 30), POINTS, POINTS + np.arra
 
 
 @pytest.fixture(scope="module")
-def pair(scene):
-    return make_pair(scene)
+def pair(rendered_room):
+    return make_pair(rendered_room)
 
 
 def test_dense_follows_parallax(pair):

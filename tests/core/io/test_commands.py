@@ -157,6 +157,7 @@ def test_a_converted_graph_is_benchmarked_and_trained_on(onedsfm, vgb, tmp_path)
         vgb("convert", onedsfm, tmp_path / "real" / split / "scene.npz")
     options = ["--tasks", "rotation", "translation", "outlier", "--methods", "robust", "--workers", 1]
     assert "0 failures" in vgb("benchmark", "--data", tmp_path / "real" / "val", *options)
+    assert "### `train`: 1 graph" in vgb("benchmark", "--data", tmp_path / "real", *options)
     vgb("train", "--data", tmp_path / "real", "--out", tmp_path / "run", "--epochs", 1)
     assert (tmp_path / "run" / "best.safetensors").exists()
 

@@ -1,0 +1,35 @@
+"""Tables as CSV, in which a user's names stay text, and as Markdown."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA = re.compile(r"\s*[=+@-]")
+
+
+def csv_text(frame: "pd.DataFrame") -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    texts = frame.select_dtypes(exclude="number").map(_as_text)
+    safe = frame.assign(**{str(name): column for name, column in texts.items()})
+    return safe.to_csv(index=False, lineterminator="\n")
+
+
+def without_apostrophes(column: "pd.Series") -> "pd.Series":
+    """A column of text as it was before `csv_text`."""
+    return column.str.replace(f"^'({_FORMULA.pattern})", r"\1", regex=True)
+
+
+def markdown_table(lines: list[list[str]], names: int) -> str:
+    """The first line is the header. The column `names` is aligned to the left."""
+    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
+    rule = ["-" * width if k == names else "-" * (width - 1) + ":" for k, width in enumerate(widths)]
+    lines = [lines[0], rule, *lines[1:]]
+    aligns = [str.ljust if k == names else str.rjust for k in range(len(widths))]
+    padded = ([align(cell, width) for align, cell, width in zip(aligns, line, widths, strict=True)] for line in lines)
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in padded)
+
+
+def _as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
