@@ -1,14 +1,18 @@
 import glob
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from cyclopts import Parameter
 
 if TYPE_CHECKING:
     from vgb_gen.dataset.build import BuildReport
     from vgb_gen.dataset.build.work import Work
+
+Plan = TypeVar("Plan")
 
 
 def generate(
@@ -48,7 +52,7 @@ def generate(
     options: dict = {"splits": splits, "limit": limit, "overwrite": overwrite, "max_memory_gb": max_memory_gb}
     options |= {"g2o": not no_g2o, "parquet": not no_parquet}
     if dry_run or list_graphs:
-        _print_estimate(plan_work(config, out, **options), workers, list_graphs)
+        _print_estimate(planned(lambda folder: plan_work(config, folder, **options), out), workers, list_graphs)
         return 0
     report = build_dataset(config, out, workers=workers, scheduler=scheduler, **options)
     print(f"{out}: {report.n_made} graphs made, {report.n_graphs} in all", file=sys.stderr)
@@ -57,6 +61,19 @@ def generate(
     if report.splits:
         print(_loading_line(out, report))
     return 0
+
+
+def planned(plan: Callable[[Path], Plan], out: Path) -> Plan:
+    """For a dry run. What a configuration takes is of interest even if `out` holds another one's dataset."""
+    from vgb_core import InputError
+
+    try:
+        return plan(out)
+    except InputError as refusal:
+        with TemporaryDirectory() as empty:
+            work = plan(Path(empty))
+        print(f"The estimates are for a new folder. A build would refuse this one: {refusal}", file=sys.stderr)
+        return work
 
 
 def report_failures(out: Path, failures: list[str]) -> int:

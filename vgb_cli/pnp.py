@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from vgb_cli.benchmark import print_report
-from vgb_cli.generate import duration, report_failures
+from vgb_cli.generate import duration, planned, report_failures
 from vgb_cli.validate import report_problems
 
 pnp = App(name="pnp", help="2D-3D correspondences with exact truth: make them, check them, and rank PnP solvers.")
@@ -48,7 +48,7 @@ def generate(
 
     options: dict = {"splits": splits, "limit": limit, "overwrite": overwrite}
     if dry_run or list_files:
-        work, count = plan_pnp_work(config, out, **options), worker_count(workers)
+        work, count = planned(lambda folder: plan_pnp_work(config, folder, **options), out), worker_count(workers)
         size = f"{len(work.missing)} files, {work.n_scenes} scenes, {work.n_scenes * work.config.samples_per_scene}"
         time = duration(work.seconds / min(count, len(work.missing) or 1))
         print(f"To make: {size} samples. About {work.disk_bytes / 1e9:.3f} GB, and {time} with {count} workers.")

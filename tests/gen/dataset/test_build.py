@@ -256,6 +256,14 @@ def test_a_dry_run_writes_nothing_and_foresees_the_size(generate, tmp_path):
     assert 0.5 < estimate.disk_bytes / sum(path.stat().st_size for path in tmp_path.rglob("*.*")) < 2
 
 
+def test_a_dry_run_estimates_even_where_the_build_would_be_refused(vgb, folder, contents):
+    before = contents(folder)
+    status, out, err = vgb("generate", "--config", "smoke", "--out", folder, "--dry-run")
+    assert status == 0 and out.splitlines()[-2].split()[:3] == ["total", "205", "205"] and "would refuse" in err
+    assert vgb("generate", "--out", folder, "--dry-run", "--splits", "none")[0] == 2
+    assert contents(folder) == before
+
+
 def test_a_graph_beyond_the_memory_budget_is_refused_with_the_estimate(tmp_path):
     with pytest.raises(InputError, match=r"bench_scale/g\d+_.* needs about [\d.]+ GB"):
         build_dataset("full", tmp_path / "out", splits="bench_scale", max_memory_gb=0.3)
