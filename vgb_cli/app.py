@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 from pkgutil import resolve_name
 
 from cyclopts import App, CycloptsError, Parameter
@@ -43,6 +44,8 @@ app.command(resolve_name("vgb_cli.pnp:pnp"))  # a group of commands
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, TextIOWrapper):  # on Windows a pipe has a code page, which lacks most letters of names
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         return app(argv, exit_on_error=False, print_error=False) or 0
     except CycloptsError as error:

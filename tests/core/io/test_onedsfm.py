@@ -1,4 +1,6 @@
 import csv
+import io
+from contextlib import redirect_stdout
 
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from baselines.evaluation.truth import edge_classes, edge_labels
+from vgb_cli.app import main
 from vgb_core import InputError, read_graph
 
 
@@ -36,6 +39,13 @@ def test_files_from_windows_under_another_name_read_the_same(onedsfm, onedsfm_fi
     saved = read_graph((onedsfm / "EGs.txt").rename(onedsfm / "edges.dat"))
     for name in plain:
         np.testing.assert_array_equal(saved[name], plain[name])
+
+
+def test_any_name_reaches_a_pipe_with_a_code_page(onedsfm, onedsfm_files):
+    (onedsfm / "list.txt").write_text(onedsfm_files["list.txt"].replace("=1+", "写真"), "utf-8")
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)) as pipe:
+        assert main(["solve", str(onedsfm)]) == 0
+    assert "写真2.jpg" in pipe.buffer.getvalue().decode()
 
 
 def test_only_the_cameras_of_cc_are_used(world, onedsfm):
