@@ -61,7 +61,11 @@ def filter(
     graph = source.label(stored, reference)
     note(*graph.meta.get("notes", ()))
     with naming(file), working(f"judging {graph.n_edges:,} edges"):
-        verdict = network(graph.measurements()) if method == "gnn" else solve(graph.measurements(metric=True)).scores
+        if method == "gnn":  # on a robot's chain, only the lengths show that the odometry is right
+            is_pose_graph = source.kind == "g2o" and solve(graph.measurements(metric=True)).kind == "poses"
+            verdict = network(graph.measurements(metric=is_pose_graph))
+        else:
+            verdict = solve(graph.measurements(metric=True)).scores
     removed = verdict.outlier > threshold
     with working(f"copying {file}"):
         source.copy_without(places[removed], out)

@@ -36,6 +36,8 @@ def describe_solution(graph: ViewGraph, solution: Solution) -> Iterator[str]:
     yield f"undetermined cameras: {_cameras(graph, np.flatnonzero(~poses.determined))}"
     if alone.any():
         yield f"of those, without an edge: {_cameras(graph, np.flatnonzero(alone))}"
+    if solution.kind == "directions" and poses.determined[poses.component == 0].mean() < 0.5:
+        yield "the accepted directions are too few, too noisy or too nearly parallel to fix most positions"
     if "node_q_wc" in graph:
         yield from _pose_errors(graph, solution)
         yield from _verdict_errors(graph, solution.scores, solution.rejected)

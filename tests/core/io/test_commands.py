@@ -94,6 +94,23 @@ def test_filter_keeps_the_other_rows_and_arrays_of_an_npz(vgb, tmp_path, method)
     assert clean.meta == graph.meta and clean.is_outlier.mean() < 0.05 and len(rows) > 0.7 * graph.n_edges
 
 
+def test_the_network_sees_the_lengths_of_a_pose_graph_but_not_those_of_directions(
+    g2o, onedsfm, vgb, tmp_path, monkeypatch
+):
+    shown = []
+    monkeypatch.setattr("vgb_torch.load_filter", lambda _: lambda m: shown.append(m) or baselines.detect_outliers(m))
+    vgb("convert", onedsfm, directions := tmp_path / "directions.g2o")
+    for file in (g2o, directions):
+        vgb("filter", file, "--out", tmp_path / f"clean-{file.name}", "--method", "gnn")
+    assert ["edge_t_meas" in measurements for measurements in shown] == [True, False]
+
+
+def test_solve_says_why_positions_on_a_line_are_undetermined(vgb, tmp_path):
+    arrays = {"edge_i": [0, 1, 0], "edge_j": [1, 2, 2], "edge_q_meas": [[0, 0, 0, 1.0]] * 3}
+    write_graph(ViewGraph(arrays | {"edge_tdir_meas": [[1.0, 0, 0]] * 3}), tmp_path / "line.npz")
+    assert "too nearly parallel" in vgb("solve", tmp_path / "line.npz")
+
+
 def test_filter_says_who_lost_the_last_link(g2o_text, vgb, tmp_path, monkeypatch):
     (tmp_path / "a.g2o").write_text(g2o_text([(0, 1), (1, 2), (2, 0), (2, 3), (3, 4), (0, 5), (6, 7)]))
     verdict = EdgeScores(*np.tile([0.0, 0, 0, 1, 0, 1, 0], (3, 1)))
