@@ -10,6 +10,7 @@ def filter(
     out: Path,
     method: Literal["robust", "gnn"] = "robust",
     weights: Path | None = None,
+    model: str | None = None,
     threshold: float = 0.5,
     scores: Path | None = None,
     reference: Path | None = None,
@@ -28,6 +29,8 @@ def filter(
         Judge edges by their residuals after the robust solvers, or by the trained network.
     weights
         For gnn: a file from `vgb train`, in place of the shipped network.
+    model
+        For --weights of a model of your own: its module:Class or file.py:Class, as for `vgb train`.
     threshold
         Remove the edges whose outlier score, from 0 to 1, is above this.
     scores
@@ -50,13 +53,16 @@ def filter(
         raise InputError(f"--threshold must be from 0 to 1, not {threshold:g}")
     if weights and method != "gnn":
         raise InputError("--weights is for --method gnn")
+    if model and not weights:
+        raise InputError("--model needs the --weights that it was trained to")
     source = Source.find(file)
     source.check_copy(out)
-    check_outputs(out, scores, input_files(source, reference), overwrite, folder=file.is_dir())
+    inputs = input_files(source, reference) + ([weights] if weights else [])
+    check_outputs(out, scores, inputs, overwrite, folder=file.is_dir())
     if method == "gnn":
         from vgb_torch import load_filter
 
-        network = load_filter(weights)
+        network = load_filter(weights, model=model)
     stored, places = source.read(dialect)
     graph = source.label(stored, reference)
     note(*graph.meta.get("notes", ()))

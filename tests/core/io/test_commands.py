@@ -98,11 +98,25 @@ def test_the_network_sees_the_lengths_of_a_pose_graph_but_not_those_of_direction
     g2o, onedsfm, vgb, tmp_path, monkeypatch
 ):
     shown = []
-    monkeypatch.setattr("vgb_torch.load_filter", lambda _: lambda m: shown.append(m) or baselines.detect_outliers(m))
+    monkeypatch.setattr(
+        "vgb_torch.load_filter", lambda *_, **__: lambda m: shown.append(m) or baselines.detect_outliers(m)
+    )
     vgb("convert", onedsfm, directions := tmp_path / "directions.g2o")
     for file in (g2o, directions):
         vgb("filter", file, "--out", tmp_path / f"clean-{file.name}", "--method", "gnn")
     assert ["edge_t_meas" in measurements for measurements in shown] == [True, False]
+
+
+def test_filter_takes_the_weights_of_a_users_model(g2o, vgb, tmp_path, checkout):
+    from vgb_torch.weights import new_model, write_weights
+
+    model, weights = f"{checkout / 'examples' / 'train_classifier.py'}:EdgeNet", tmp_path / "best.safetensors"
+    tensors = {name: values * 0 - 1 for name, values in new_model(model).state_dict().items()}  # it flags no edge
+    write_weights(weights, tensors, {"model": model})
+    start = ["filter", g2o, "--out", tmp_path / "clean.g2o", "--method", "gnn", "--weights", weights]
+    assert "trust that code" in vgb(*start, status=2)
+    assert "is the input" in vgb(*start, "--model", model, "--scores", weights, "--overwrite", status=2)
+    assert "removed edges: 0 of 66" in vgb(*start, "--model", model)
 
 
 def test_solve_says_why_positions_on_a_line_are_undetermined(vgb, tmp_path):
@@ -138,6 +152,7 @@ def test_no_file_is_replaced_unasked_and_no_input_ever(g2o, vgb, tmp_path, comma
     ("words", "cause"),
     [
         ("solve graph.g2o --scores graph.g2o --overwrite", "is the input"),
+        ("filter graph.g2o --out a.g2o --method gnn --model mine:Net", "needs the --weights"),
         ("solve graph.g2o --out a.g2o --scores a.g2o", "both name"),
         ("solve scene --out scene/list.txt --overwrite", "is the input"),
         ("solve graph.g2o --out a.ply", "unknown suffix '.ply'"),
