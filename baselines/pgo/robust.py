@@ -8,7 +8,7 @@ from baselines.pgo.fit import NoiseModel, pose_fit
 from baselines.pgo.levenberg_marquardt import stated_noise
 from baselines.pgo.residuals import polar_residuals
 from baselines.pgo.search import search_poses
-from baselines.pgo.stated import excess_over_limit, refine_stated
+from baselines.pgo.stated import error_limit, refine_stated
 from baselines.rotation.robust import TOLERATED_ANGLE, rotation_noise
 from baselines.rotation.robust import robust as robust_rotations
 from baselines.solving.kernels import fit_noise
@@ -48,8 +48,8 @@ def robust(graph: Subgraph, start: Estimate | None = None) -> Estimate:
 def pose_scores(graph: Subgraph, poses: Estimate) -> Array:
     """Above 0.5 for the edges that `robust` rejects at these poses, whole or in part."""
     if not _is_polar(graph):
-        excess = excess_over_limit(graph)(pose_fit(graph, stated_noise(graph), poses).errors)
-        return excess / (1.0 + excess)
+        errors = pose_fit(graph, stated_noise(graph), poses).errors
+        return errors[0] / (errors[0] + error_limit(graph)(errors))
     model, judge = _polar_model(graph, _measured_baselines(graph, poses.q_wc))
     angles, noise = rotation_noise(graph, poses.q_wc)
     return 1.0 - np.minimum(judge(pose_fit(graph, model, poses).errors)[1], noise.agreement(angles, TOLERATED_ANGLE))

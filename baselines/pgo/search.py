@@ -5,7 +5,8 @@ import numpy as np
 from baselines.pgo.cycles import cycle_misfits
 from baselines.pgo.levenberg_marquardt import translation_fit, world_translations
 from baselines.rotation.fit import rotation_fit
-from baselines.rotation.robust import search_rotations
+from baselines.rotation.robust import settle_rotations
+from baselines.rotation.spanning_tree import chain_rotations
 from baselines.solving.evidence import log_prior
 from baselines.solving.kernels import fit_noise, within
 from baselines.solving.linear import fit_differences
@@ -32,8 +33,14 @@ def search_poses(graph: Subgraph) -> Estimate:
     odometry, tie_break = _odometry(graph, closed), -1e-3 * lengths / (lengths.max() or 1.0)
     strength = np.where(closed, 1.0 - 0.01 * misfit, guess) + odometry + prior + tie_break
     votes = np.exp(prior) * (np.where(closed, 1.0, 0.2) + 10.0 * (odometry == 1.0))
-    q_wc = search_rotations(graph, strength, votes, _MAX_STEPS)
-    return Estimate(q_wc, _search_centers(graph, q_wc, strongest_forest(graph, strength, np.arange(graph.m))))
+    in_tree = strongest_forest(graph, strength, np.arange(graph.m))
+    backbone = np.flatnonzero(in_tree | closed)
+    # The backbone goes first and takes out the drift, which on a long chain could explain any false closure.
+    tree, sound = (graph.part(np.arange(graph.n), edges) for edges in (np.flatnonzero(in_tree), backbone))
+    q_wc = settle_rotations(sound, chain_rotations(graph, strength), votes[backbone], _MAX_STEPS)
+    q_wc = settle_rotations(graph, q_wc, votes, _MAX_STEPS)
+    centers = fit_differences(tree, np.ones(tree.m), world_translations(tree, q_wc))
+    return Estimate(q_wc, _settle_centers(graph, q_wc, _settle_centers(sound, q_wc, centers)))
 
 
 def _odometry(graph: Subgraph, closed: Array) -> Array:
@@ -45,14 +52,11 @@ def _odometry(graph: Subgraph, closed: Array) -> Array:
     return (closed | (cluster[graph.i] != cluster[graph.j])) / apart
 
 
-def _search_centers(graph: Subgraph, q_wc: Array, in_tree: Array) -> Array:
-    sigma, translations = graph.likely_sigmas("edge_sigma_trans"), world_translations(graph, q_wc)
-    plausible = np.maximum(within(rotation_fit(graph, q_wc).errors, PLAUSIBLE_ANGLE), 0.01 * in_tree)
-    plausible *= np.maximum(graph.plausibility("outlier"), 1e-4)
+def _settle_centers(graph: Subgraph, q_wc: Array, centers: Array) -> Array:
+    sigma, unflagged = graph.likely_sigmas("edge_sigma_trans"), graph.unflagged("outlier")
+    plausible = within(rotation_fit(graph, q_wc).errors, PLAUSIBLE_ANGLE) * graph.plausibility("outlier") + 1e-6
 
     def weigh(errors: Array) -> Array:
-        return plausible * fit_noise(errors, sigma, 3, graph.n - 1, graph.unflagged("outlier")).gentle_weights(errors)
+        return plausible * fit_noise(errors, sigma, 3, graph.n - 1, unflagged).gentle_weights(errors)
 
-    tree = graph.part(np.arange(graph.n), np.flatnonzero(in_tree))
-    chained = fit_differences(tree, np.ones(tree.m), translations[in_tree])
-    return minimize(translation_fit(graph, translations, chained), weigh, _MAX_STEPS, 1e-2)[0].state
+    return minimize(translation_fit(graph, world_translations(graph, q_wc), centers), weigh, _MAX_STEPS, 1e-2)[0].state

@@ -41,15 +41,15 @@ def rotation_noise(graph: Subgraph, q_wc: Array) -> tuple[Array, Noise]:
     return errors, _noise_fitter(graph)(errors)
 
 
-def search_rotations(graph: Subgraph, strength: Array, votes: Array, max_steps: int) -> Array:
-    """Chain along the strongest tree, close its loops, and reseat the cameras that the edges' `votes` contradict."""
+def settle_rotations(graph: Subgraph, q_wc: Array, votes: Array, max_steps: int) -> Array:
+    """Close the loops that chaining has left open, and reseat the cameras that the edges' `votes` contradict."""
     fit_noise_to, plausibility = _noise_fitter(graph), np.maximum(graph.plausibility("rotation"), 1e-4)
 
     def weigh(errors: Array) -> Array:
         """Nothing is rejected yet: the edges that close a long loop are far off, by the drift of the tree."""
         return plausibility * fit_noise_to(errors).gentle_weights(errors)
 
-    fit, _ = minimize(rotation_fit(graph, chain_rotations(graph, strength)), weigh, max_steps, 1e-2)
+    fit, _ = minimize(rotation_fit(graph, q_wc), weigh, max_steps, 1e-2)
     noise = fit_noise_to(fit.errors)
     rejected = 1.0 - noise.agreement(fit.errors, TOLERATED_ANGLE)
     return reseat(graph, fit.state, votes, rejected, noise.width * noise.typical)
@@ -63,4 +63,4 @@ def _noise_fitter(graph: Subgraph) -> Callable[[Array], Noise]:
 def _search(graph: Subgraph) -> Array:
     evidence = rotation_evidence(graph, graph.likely_sigmas("edge_sigma_rot"), graph.plausibility("rotation"))
     votes = np.exp(2.0 * (evidence.surplus - evidence.surplus.max()))  # one good edge outvotes a few look-alike ones
-    return search_rotations(graph, evidence.strength, votes, _CLOSING_STEPS)
+    return settle_rotations(graph, chain_rotations(graph, evidence.strength), votes, _CLOSING_STEPS)

@@ -1,6 +1,6 @@
 """`optimize_poses` beside GTSAM on the robots' graphs in `$VGB_REAL_DATA/g2o`, on one thread.
 
-Our time runs from fresh `Measurements` and GTSAM's is its solve calls alone, each the best of three on the clean graphs.
+Our time runs from fresh `Measurements` and GTSAM's is its solve calls alone; on clean graphs, best of three.
 The cost is SE-Sync's, over its published optimum. Then a fifth of all loop closures are made false: they join random
 poses, and either copy a true closure or are random. The error is the RMS distance from the clean graph's least squares.
 GNC knows that the odometry is right. It needs many minutes for a whole graph, so it gets only the first poses.

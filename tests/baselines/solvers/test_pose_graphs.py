@@ -99,7 +99,7 @@ def test_the_numbering_of_a_clean_tour_does_not_matter(Scene):
 
 
 def test_scores_overrule_the_odometry(Scene):
-    arrays, wrong, truth = drive(6, false=0.0)
+    arrays, wrong, _ = drive(6, false=0.0)
     on_a_loop = arrays["edge_i"][399] + 10
     wrong[on_a_loop], arrays["edge_q_meas"][on_a_loop] = True, [0, 0, 1, 0]
     poses = baselines.optimize_poses(Measurements(arrays), scores=EdgeScores(*[np.where(wrong, 0.95, 0.05)] * 3))
@@ -127,3 +127,10 @@ def test_a_clean_real_graph_keeps_every_edge_and_reaches_the_optimum_of_gtsam(Sc
     poses = baselines.optimize_poses(measurements)
     assert baselines.detect_outliers(measurements, start=poses).outlier.max() < 0.5
     assert Scene.distance("pgo", poses, gtsam.chordal_lm(measurements), poses.component == 0) < 0.01
+
+
+@pytest.mark.parametrize("seed", [1, 4, 5, 8])
+def test_a_real_graph_with_few_closures_and_much_drift_keeps_them_all(real_data, seed):
+    graph = read_graph(real_data / "g2o" / "MIT.g2o")
+    kept = (np.abs(graph["edge_i"] - graph["edge_j"]) == 1) | (np.random.default_rng(seed).random(graph.n_edges) < 0.8)
+    assert baselines.detect_outliers(graph.with_edges(kept).measurements(metric=True)).outlier.max() < 0.5

@@ -1,8 +1,5 @@
 """The default methods: their laws, hard input, and accuracy where the classical methods collapse."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -221,9 +218,8 @@ def test_simulated_graphs_come_near_the_floor(params):
     assert min(figures[f"f1_{label}"] for label in ("rotation", "direction", "outlier")) > 0.9
 
 
-@pytest.mark.skipif("VGB_REAL_DATA" not in os.environ, reason="VGB_REAL_DATA does not name a folder of real data")
-def test_real_graphs_come_out_better_than_by_l1_irls():
-    paths = sorted(Path(os.environ["VGB_REAL_DATA"]).glob("graphs/*.npz"))
+def test_real_graphs_come_out_better_than_by_l1_irls(real_data):
+    paths = sorted(real_data.glob("graphs/*.npz"))
     assert paths
     for graph in map(read_graph, paths):
         ours, classical = (baselines.average_rotations(graph.measurements(), name) for name in ("robust", "l1_irls"))
@@ -242,3 +238,23 @@ def test_false_loop_closures_leave_an_odometry_graph_at_its_optimum(Scene):
     arrays["edge_info"] = np.tile(np.diag([1e4] * 3 + [1e6] * 3), (117, 1, 1))
     optimum = baselines.optimize_poses(Measurements({name: values[:112] for name, values in arrays.items()}), "lm_l2")
     assert Scene.distance("pgo", baselines.optimize_poses(Measurements(arrays)), optimum) < 2e-3
+
+
+@pytest.mark.parametrize("seed", [134, 150])
+def test_a_street_joined_round_one_corner_does_not_follow_its_twin_building(seed):
+    scene = {"family": "manhattan", "scene_params": {"twin_buildings": 4}, "symmetry_confusability": 0.75}
+    graph = generate_graph(scene | {"n_nodes": 300, "outlier_ratio": 0.0, "store_points": False}, seed=seed)
+    assert Evaluator("rotation").evaluate(graph, baselines.average_rotations(graph.measurements()))["rot_mean_deg"] < 1
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_right_scores_find_a_small_minority_of_right_edges(Scene, task):
+    scene = Scene.make(60, Scene.some_pairs(range(60), share=1.0), noise=1e-3, wrong=0.88)
+    scores = EdgeScores(*[np.where(scene.wrong, 0.97, 0.03)] * 3)
+    assert scene.error(task, scene.solve(task, scores=scores)) < 0.05
+
+
+def test_noise_beyond_the_thresholds_is_not_an_outlier(Scene):
+    scene = Scene.make(30, noise=0.15)
+    scores = scene.solve("outlier", measurements=scene.measurements(["edge_t_meas"]))
+    assert np.mean(scores.outlier > 0.5) < 0.2 < 0.7 < np.mean(scores.rotation > 0.5)
