@@ -37,7 +37,7 @@ def visualize(
     results
         With --data: the folder that `vgb benchmark --out` wrote to. By default the dataset's own.
     training
-        With --data: the folder of `vgb train --out`, for its training curves.
+        The folder of `vgb train --out`, for its training curves. Without --data, they are drawn into that folder.
     reference
         With a file: true poses for its cameras, as for `vgb solve`.
     dialect
@@ -52,18 +52,20 @@ def visualize(
 
     if file and not data and (file / INDEX_FILE).is_file():
         file, data = None, file
-    if (file is None) == (data is None):
-        raise InputError("give either a graph's file or --data FOLDER")
-    others = (
-        {"splits": splits, "results": results, "training": training}
-        if file
-        else {"reference": reference, "solve": solve}
-    )
-    if misplaced := next((name for name, value in others.items() if value), None):
-        raise InputError(f"--{misplaced} goes with {'--data' if file else 'a file'} only")
+    if bool(file) == bool(data or training):
+        raise InputError("give either a graph's file or --data FOLDER; --training FOLDER goes with --data, or alone")
+    of_data, of_file = {"splits": splits, "results": results}, {"reference": reference, "solve": solve}
+    for owner, given, options in (("--data", data, of_data), ("a file", file, of_file)):
+        if not given and (misplaced := next((name for name, value in options.items() if value), None)):
+            raise InputError(f"--{misplaced} goes with {owner} only")
 
     import vgb_viz
 
+    if training and not data:
+        from vgb_viz.training import save_curves
+
+        print(save_curves(training, out, pdf))
+        return 0
     if data:
         output = vgb_viz.visualize_folder(data, out, splits=splits, results=results, training=training, pdf=pdf)
     else:

@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from vgb_core import InputError
 from vgb_core.results import LABELS
 from vgb_viz.curves import method_look
+from vgb_viz.output import open_output
 from vgb_viz.style import new_figure, styled
 
 Log = str | PathLike[str] | Sequence[Mapping[str, float]]
@@ -41,6 +42,14 @@ def training_curves(log: Log) -> Figure:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.legend()
     return figure
+
+
+def save_curves(log: Path, out: Path | None, pdf: bool) -> Path:
+    """The figure alone, by default beside the log. Returns its PNG file."""
+    figure = training_curves(log)
+    output = open_output(out, log if log.is_dir() else log.parent, ["training"], pdf)
+    output.add("training", figure)
+    return output.folder / "training.png"
 
 
 def _read_log(path: Path) -> pd.DataFrame:

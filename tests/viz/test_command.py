@@ -120,3 +120,10 @@ def test_a_fold_that_hides_from_the_median_is_among_the_worst(graph, tmp_path):
     assert picks[3].mean == pytest.approx(180 * 15 / graph.n_nodes, rel=0.01)
     add_views(views, picks, results, Shelf(tmp_path / "graphs", None), folder_report.PAGE_BYTES)
     assert views.views[picks[3].view]["result"] is not None
+
+
+def test_training_curves_need_no_dataset(tmp_path, capsys):
+    (tmp_path / "metrics.csv").write_text("epoch,loss\n1,0.5\n2,0.2\n")
+    assert visualize("--training", tmp_path) == 0 and stems(tmp_path) == {"training"}
+    assert capsys.readouterr().out == f"{tmp_path / 'training.png'}\n"
+    assert visualize("--training", tmp_path, "--splits", "val") == 2
