@@ -18,7 +18,8 @@ from vgb_core.graph import DIRECTION_OUTLIER_DEG, ROTATION_OUTLIER_DEG
 
 _LEAST_REACH = 5.0  # medians; an estimate has errors of its own, on top of the noise
 _LEAST_GROSS = 3.0  # medians of the whole graph
-_LEAST_OUTLIER = 1e-4  # radians
+_LEAST_OUTLIER_DEG = 0.005
+_LEAST_SHARE = 0.4  # of the threshold, without sigmas: right edges then differ too much in their noise to flag less
 
 
 def robust(graph: Subgraph, start: Estimate | None = None) -> EdgeScores:
@@ -30,7 +31,8 @@ def robust(graph: Subgraph, start: Estimate | None = None) -> EdgeScores:
     metric = "edge_t_meas" in graph
     poses = start or (robust_poses if metric else robust_rotations)(graph)
     angles, noise = rotation_noise(graph, poses.q_wc)
-    rotation, outlier = score_angles(angles, ROTATION_OUTLIER_DEG), _score_noise(angles, noise, ROTATION_OUTLIER_DEG)
+    rotation = score_angles(angles, ROTATION_OUTLIER_DEG)
+    outlier = _score_noise(angles, noise, ROTATION_OUTLIER_DEG, "edge_sigma_rot" in graph)
     if "edge_tdir_meas" not in graph and not metric:
         return EdgeScores(rotation, np.zeros(graph.m), outlier)
     if poses.centers is None:
@@ -42,12 +44,14 @@ def robust(graph: Subgraph, start: Estimate | None = None) -> EdgeScores:
     if metric and poses.centers is not None:
         outlier = pose_scores(graph, poses)
     else:
-        outlier = np.maximum(outlier, _score_noise(angles, known.noise(fit.errors), DIRECTION_OUTLIER_DEG))
+        noise = known.noise(fit.errors)
+        outlier = np.maximum(outlier, _score_noise(angles, noise, DIRECTION_OUTLIER_DEG, "edge_sigma_dir" in graph))
     return EdgeScores(rotation, score_angles(angles, DIRECTION_OUTLIER_DEG), outlier)
 
 
-def _score_noise(angles: Array, noise: Noise, threshold_deg: float) -> Array:
+def _score_noise(angles: Array, noise: Noise, threshold_deg: float, has_sigmas: bool) -> Array:
     """Passes 0.5 where the noise no longer explains the angle, or at twice the threshold unless that is usual here."""
-    reach = np.degrees(np.maximum(max(noise.reach, _LEAST_REACH) * noise.typical, _LEAST_OUTLIER))
+    least = _LEAST_OUTLIER_DEG if has_sigmas else _LEAST_SHARE * threshold_deg
+    reach = np.maximum(np.degrees(max(noise.reach, _LEAST_REACH) * noise.typical), least)
     gross = max(2.0 * threshold_deg, _LEAST_GROSS * np.degrees(median(noise.typical)))
     return score_angles(angles, np.minimum(reach, gross))

@@ -41,6 +41,7 @@ def rotation_evidence(graph: Subgraph, sigma: Array, plausibility: Array) -> Evi
     hoped = share + decline * chance + _LONE_BONUS - top
     ceiling = _LONE_CEILING + 0.03 * hoped + 0.15 * np.log(np.minimum(belief / _PRIOR, 1.0))
     strength = np.where(sure, surplus, top + np.minimum(hoped, ceiling) + 2.5 * np.log(chance))
+    surplus += ~sure * (1.0 - chance) * (surplus.min() - surplus)  # the matches of a random error say nothing
     return Evidence(belief, sure, surplus + prior, strength + prior + tie_break, noise)
 
 

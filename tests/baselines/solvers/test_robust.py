@@ -258,3 +258,19 @@ def test_noise_beyond_the_thresholds_is_not_an_outlier(Scene):
     scene = Scene.make(30, noise=0.15)
     scores = scene.solve("outlier", measurements=scene.measurements(["edge_t_meas"]))
     assert np.mean(scores.outlier > 0.5) < 0.2 < 0.7 < np.mean(scores.rotation > 0.5)
+
+
+@pytest.mark.parametrize("family", ["walk", "crowd"])
+def test_a_random_edge_with_many_matches_does_not_carry_off_a_weak_camera(family):
+    graph = generate_graph({"family": family, "n_nodes": 300, "retrieval_k": 3, "store_points": False}, seed=52)
+    ours, classical = (
+        baselines.detect_outliers(graph.measurements(), name) for name in ("robust", "rot_residual@l1_irls")
+    )
+    scores = [Evaluator("outlier").evaluate(graph, result)["f1_rotation"] for result in (ours, classical)]
+    assert scores[0] >= scores[1]
+
+
+def test_without_sigmas_few_right_edges_are_flagged():
+    m = generate_graph({"n_nodes": 100, "outlier_ratio": 0.0, "store_points": False}, seed=3).measurements()
+    scores = baselines.detect_outliers(Measurements({name: m[name] for name in m if name not in SIGMAS}))
+    assert np.mean(scores.outlier > 0.5) < 0.005
