@@ -51,7 +51,7 @@ def pairs(
     from vgb_core.progress import track
     from vgb_gen.pairs.landmarks import landmark_table
     from vgb_gen.pairs.scenes import find_scenes
-    from vgb_viz.pairs import pairs_page
+    from vgb_viz.pages.pairs import pairs_page
 
     folders, passed_over = find_scenes(data, scenes or (), include_excluded)
     listed = cache(lambda: [_scene(folder) for folder in track(folders, "making landmarks", len(folders))])

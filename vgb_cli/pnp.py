@@ -121,7 +121,7 @@ def benchmark(
     """
     options = dict(locals())
     from baselines.pnp.benchmark.suite import CURVES_FILE, run_pnp_benchmark
-    from vgb_viz.breakdown import breakdown_figure
+    from vgb_viz.charts.breakdown import breakdown_figure
     from vgb_viz.style import save
 
     report = run_pnp_benchmark(**options)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    from vgb_viz.output import Output
+    from vgb_viz.pages.output import Output
 
 
 def visualize(
@@ -62,7 +62,7 @@ def visualize(
     import vgb_viz
 
     if training and not data:
-        from vgb_viz.training import save_curves
+        from vgb_viz.charts.training import save_curves
 
         print(save_curves(training, out, pdf))
         return 0

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from vgb_core.errors import InputError, unknown_name
 
@@ -13,6 +13,14 @@ def fold_case(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _in_order(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] > ends[1]:
+        raise ValueError(f"should be [low, high], not {list(ends)}")
+    return ends
+
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Ordered = AfterValidator(_in_order)  # annotates a range
 AnyCase = BeforeValidator(fold_case)  # annotates a choice, so that `Orbit` means `orbit`
 
 

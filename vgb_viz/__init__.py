@@ -4,20 +4,20 @@ from pkgutil import resolve_name
 from typing import Any
 
 _MODULES = {
-    "families": "galleries",
-    "symmetric_cases": "galleries",
-    "gallery": "galleries",
-    "sheet": "sheets",
-    "composition": "overview",
-    "solver_result": "comparison",
-    "read_results": "results",
-    "sweep": "rankings",
-    "leaderboard_bars": "rankings",
-    "precision_recall": "rankings",
-    "training_curves": "training",
+    "families": "scenes.galleries",
+    "symmetric_cases": "scenes.galleries",
+    "gallery": "scenes.galleries",
+    "sheet": "scenes.sheets",
+    "composition": "charts.overview",
+    "solver_result": "scenes.comparison",
+    "read_results": "charts.results",
+    "sweep": "charts.rankings",
+    "leaderboard_bars": "charts.rankings",
+    "precision_recall": "charts.rankings",
+    "training_curves": "charts.training",
     "save": "style",
-    "visualize_folder": "folder_report",
-    "visualize_graph": "graph_report",
+    "visualize_folder": "pages.folder_report",
+    "visualize_graph": "pages.graph_report",
 }
 
 __all__ = list(_MODULES)

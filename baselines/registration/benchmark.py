@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from baselines.evaluation.benchmark.calls import Baseline, Program
+from baselines.evaluation.benchmark.calls import Baseline
 from baselines.evaluation.benchmark.methods import choose_methods
+from baselines.evaluation.benchmark.programs import Program
 from baselines.evaluation.benchmark.report import Report
 from baselines.evaluation.benchmark.runner import run_suite
 from baselines.evaluation.benchmark.samples import Sample

@@ -10,9 +10,11 @@ from baselines.evaluation.benchmark.runner import run_benchmark
 from vgb_cli.app import main
 from vgb_core import ViewGraph, read_index, write_graph
 from vgb_gen.dataset.publish.export import export_dataset
-from vgb_viz import folder_report, read_results
-from vgb_viz.shelf import Shelf
-from vgb_viz.worst import Views, add_views, pick_worst
+from vgb_viz import read_results
+from vgb_viz.pages import folder_report
+from vgb_viz.pages.shelf import Shelf
+from vgb_viz.pages.views import Views
+from vgb_viz.pages.worst import add_views, pick_worst
 
 
 def visualize(*arguments):

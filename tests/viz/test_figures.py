@@ -10,10 +10,10 @@ import vgb_viz
 from baselines.evaluation import Evaluator
 from vgb_core import InputError, Poses, ViewGraph, read_graph, read_index
 from vgb_core.geometry.so3 import matrix_to_quat
-from vgb_viz import placement
-from vgb_viz.comparison import compare
-from vgb_viz.curves import sweep_curves
-from vgb_viz.scene import sample_of, scene_of
+from vgb_viz.charts.curves import sweep_curves
+from vgb_viz.scenes import placement
+from vgb_viz.scenes.comparison import compare
+from vgb_viz.scenes.scene import sample_of, scene_of
 from vgb_viz.style import new_figure, png_bytes
 
 

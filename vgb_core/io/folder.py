@@ -1,5 +1,6 @@
 """Reading a dataset folder: its index, and the splits and files that the index names."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
@@ -72,6 +73,10 @@ def match_splits(names: Iterable[str], patterns: str | Sequence[str] | None) -> 
         if not any(fnmatchcase(name, pattern) for name in names):
             raise InputError(unknown_name("split", pattern, names))
     return [name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns)]
+
+
+def expand_home(path: str) -> str:
+    return os.path.expanduser(path)  # noqa: PTH111 (Path raises on an unknown user, and drops a leading `./`)
 
 
 def path_inside(folder: str | PathLike[str], relative: str) -> Path:

@@ -129,8 +129,7 @@ class _Worker:
         self.kill()
         with suppress(OSError):
             self._process.__exit__(None, None, None)
-        status = self._process.wait()
-        return f"exit status {status}" if status >= 0 else f"signal {-status}, {signal.strsignal(-status)}"
+        return ending_of(self._process.wait())
 
     def _receive(self) -> Any:
         with suppress(EOFError, pickle.UnpicklingError):
@@ -145,6 +144,11 @@ class _Worker:
         timer.join()
         seconds = self.seconds()
         return message if seconds < limit else Reply(None, f"over the time limit of {limit:g} s", seconds, True)
+
+
+def ending_of(status: int) -> str:
+    """A process's return code in words."""
+    return f"exit status {status}" if status >= 0 else f"signal {-status}, {signal.strsignal(-status)}"
 
 
 def _send(pipe: IO[bytes], message: object) -> None:

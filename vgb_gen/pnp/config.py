@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from vgb_core.errors import unknown_name
 from vgb_core.geometry.lenses import COEFFICIENTS
-from vgb_core.settings import AnyCase, Settings, fold_case
+from vgb_core.settings import AnyCase, Ordered, Settings, Share, fold_case
 from vgb_gen.dataset.design.config import Dataset
 from vgb_gen.dataset.design.files import read_config, read_yaml
 from vgb_gen.pnp.scenes import SCENE_TYPES
@@ -17,12 +17,6 @@ from vgb_gen.pnp.scenes import SCENE_TYPES
 SHIPPED = {name: Path(__file__).with_name("configs") / f"{name}.yaml" for name in ("smoke", "full")}
 SPLITS = ("train", "val", "test")
 MAX_SAMPLES = 5_000_000  # the manifest is held in memory
-
-
-def _in_order(ends: tuple[float, float]) -> tuple[float, float]:
-    if ends[0] > ends[1]:
-        raise ValueError(f"the least value {ends[0]:g} is above the greatest, {ends[1]:g}")
-    return ends
 
 
 def _table_of(kind: str, names: tuple[str, ...]) -> BeforeValidator:
@@ -47,7 +41,6 @@ def _sum_to_one(shares: dict[str, float]) -> dict[str, float]:
     return shares
 
 
-Share = Annotated[float, Field(ge=0, le=1)]
 Shares = Annotated[dict[str, Share], AfterValidator(_sum_to_one)]
 Count = Annotated[int, Field(ge=1, le=1000)]
 Points = Annotated[int, Field(ge=20, le=100_000)]
@@ -55,7 +48,6 @@ Metres = Annotated[float, Field(ge=1e-3, le=1e4)]
 Pixels = Annotated[int, Field(ge=64, le=20_000)]
 Degrees = Annotated[float, Field(ge=1, le=150)]
 FisheyeDegrees = Annotated[float, Field(ge=1, le=178)]
-Ordered = AfterValidator(_in_order)
 
 
 class Scenes(Settings):

@@ -3,15 +3,9 @@
 import math
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
-from vgb_core.settings import Settings
-
-
-def _ordered(ends: tuple[float, float]) -> tuple[float, float]:
-    if ends[0] > ends[1]:
-        raise ValueError(f"should be [low, high], not {list(ends)}")
-    return ends
+from vgb_core.settings import Ordered, Settings, Share
 
 
 def _both_ends(value: Any) -> Any:
@@ -22,7 +16,6 @@ def _between(low: float, high: float) -> Any:
     return Field(ge=low, le=high)
 
 
-Share = Annotated[float, _between(0, 1)]
 Metres = Annotated[float, _between(0.01, 1e7)]
 Factor = Annotated[float, _between(0.001, 1000)]
 Jitter = Annotated[float, _between(0, 180)]
@@ -30,9 +23,9 @@ Pitch = Annotated[float, _between(-89, 89)]
 Count = Annotated[int, _between(1, 100_000)]
 Azimuth = Annotated[float, _between(-6.3, 6.3)]  # radians
 Fov = Annotated[float, _between(1, 170)]
-FovRange = Annotated[tuple[Fov, Fov], BeforeValidator(_both_ends), AfterValidator(_ordered)]
+FovRange = Annotated[tuple[Fov, Fov], BeforeValidator(_both_ends), Ordered]
 Turn = Annotated[float, _between(0.001, 180)]
-TurnRange = Annotated[tuple[Turn, Turn], BeforeValidator(_both_ends), AfterValidator(_ordered)]
+TurnRange = Annotated[tuple[Turn, Turn], BeforeValidator(_both_ends), Ordered]
 Fold = Annotated[Literal[0, 1, 2, 4], BeforeValidator(lambda value: value or 0)]
 
 
@@ -102,7 +95,7 @@ class OrbitOptions(CameraOptions):
 class DomeOptions(CameraOptions):
     radius_factor: Factor = 3.0
     n_rings: Count = 4
-    elev_range: Annotated[tuple[Pitch, Pitch], AfterValidator(_ordered)] = (10.0, 65.0)
+    elev_range: Annotated[tuple[Pitch, Pitch], Ordered] = (10.0, 65.0)
     look_jitter: Jitter = 0.02
 
 
@@ -125,8 +118,8 @@ class LawnmowerOptions(CameraOptions):
 class CrowdOptions(CameraOptions):
     hfov_deg: FovRange = (35.0, 80.0)
     rot_jitter_deg: Jitter = 3.0
-    dist_range: Annotated[tuple[Factor, Factor], AfterValidator(_ordered)] = (1.2, 3.5)
-    azimuth_range: Annotated[tuple[Azimuth, Azimuth], AfterValidator(_ordered)] | None = None
+    dist_range: Annotated[tuple[Factor, Factor], Ordered] = (1.2, 3.5)
+    azimuth_range: Annotated[tuple[Azimuth, Azimuth], Ordered] | None = None
     eye_height: Metres = 1.6
     elevated_fraction: Share = 0.15
     look_jitter: Jitter = 0.15

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from vgb_core.errors import unknown_name
-from vgb_core.settings import AnyCase, Settings, fold_case
-from vgb_gen.simulate.options import CAMERA_OPTIONS, SCENE_OPTIONS, CameraOptions, FovRange, Share, TurnRange
+from vgb_core.settings import AnyCase, Settings, Share, fold_case
+from vgb_gen.simulate.options import CAMERA_OPTIONS, SCENE_OPTIONS, CameraOptions, FovRange, TurnRange
 
 MAX_CAMERAS = 1_000_000
 MAX_POINTS = 200_000_000

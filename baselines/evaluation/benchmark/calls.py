@@ -1,9 +1,7 @@
 """The kinds of method. Each gives its result for one case, in a worker, and a version for the cache."""
 
 import inspect
-import subprocess
 import sys
-import tempfile
 import uuid
 from collections.abc import Callable
 from contextlib import chdir
@@ -15,15 +13,12 @@ from pkgutil import resolve_name
 from typing import Any, Protocol
 
 from baselines.evaluation.benchmark.clock import Clock
-from baselines.evaluation.benchmark.exchange import RESULT_SUFFIXES, read_result, write_input
+from baselines.evaluation.benchmark.exchange import RESULT_SUFFIXES, read_result
 from baselines.evaluation.benchmark.samples import Sample
-from baselines.evaluation.benchmark.versions import command_digest, digest, file_notes, package_digest
+from baselines.evaluation.benchmark.versions import digest, file_notes, package_digest
 from baselines.evaluation.tasks import Task
 from vgb_core import InputError
 from vgb_core.arrays import Array
-
-INPUT_FILES = {"{input}": "input.npz", "{json}": "input.json"}
-OUTPUT = "{output}"
 
 
 @dataclass(frozen=True)
@@ -121,32 +116,6 @@ class UserFunction:
         if str(self.folder) not in sys.path[:1]:
             sys.path.insert(0, str(self.folder))
         return attrgetter(self.attribute)(import_module(self.module))
-
-
-@dataclass(frozen=True)
-class Program:
-    command: tuple[str, ...]
-    cwd: Path
-
-    def run(self, case: Case) -> Any:
-        case.scratch.mkdir(mode=0o700, exist_ok=True)  # on another machine of a cluster
-        with tempfile.TemporaryDirectory(dir=case.scratch) as name:
-            folder, command = Path(name), list(self.command)
-            for mark, file in (INPUT_FILES | {OUTPUT: "output.npz"}).items():
-                if mark != OUTPUT and any(mark in word for word in command):
-                    write_input(case.measurements, case.further, folder / file)
-                command = [word.replace(mark, str(folder / file)) for word in command]
-            with (folder / "log").open("wb") as log, case.clock.running():
-                status = subprocess.run(command, cwd=self.cwd, stdout=log, stderr=log, check=False).returncode
-            results = sorted(folder.glob("output.npz*"))  # numpy.save adds a suffix of its own
-            if status or not results:
-                last_words = (folder / "log").read_bytes()[-1000:].decode(errors="replace").strip().splitlines()[-1:]
-                cause = f"the program ended with status {status}" if status else "the program wrote no output"
-                raise InputError(": ".join([cause, *last_words]))
-            return read_result(results[0], case.task)
-
-    def version(self) -> str:
-        return command_digest(self.command, self.cwd)
 
 
 @dataclass(frozen=True)

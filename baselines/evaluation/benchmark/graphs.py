@@ -25,6 +25,8 @@ class GraphFile(Sample):
 
 def list_graphs(data: Path, splits: Sequence[str] | None) -> tuple[list[GraphFile], list[str]]:
     """The graphs that can be read, and a line about each that cannot."""
+    if data.is_file() and data.suffix.lower() != ".npz":
+        raise InputError(f"{data} is no npz file; `vgb convert FILE graph.npz --reference POSES` makes one with truth")
     folder, index = find_graphs(data.resolve(), splits)
     graphs, problems = [], []
     for row in track(index.to_dict("records"), "reading graphs", len(index)):

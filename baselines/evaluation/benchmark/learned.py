@@ -1,6 +1,5 @@
 """The rows of a trained filter: its own scores, and the robust solvers with those as their prior."""
 
-import os
 import re
 import sys
 from contextlib import chdir
@@ -15,6 +14,7 @@ from baselines.evaluation.benchmark.calls import Case
 from baselines.evaluation.benchmark.versions import digest, file_notes, package_digest
 from vgb_core import InputError
 from vgb_core.io.checksums import sha256_if_readable
+from vgb_core.io.folder import expand_home
 
 LEARNED_NAMES = {"rotation": "robust+gnn", "translation": "robust+gnn", "pgo": "robust+gnn", "outlier": "gnn"}
 
@@ -69,7 +69,7 @@ def named_checkpoint(spec: str, tasks: list[str]) -> Checkpoint | None:
     """From `FILE.safetensors` or `module:Class@FILE.safetensors`. A command that ends in such a file is none."""
     if not (parts := _CHECKPOINT.fullmatch(spec)):
         return None
-    if not (path := Path(os.path.expanduser(parts["path"]))).is_file():  # noqa: PTH111 (Path raises on an unknown user)
+    if not (path := Path(expand_home(parts["path"]))).is_file():
         if " " in spec:
             return None
         raise InputError(f"{spec}: there is no file {parts['path']}")

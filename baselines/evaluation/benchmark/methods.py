@@ -2,8 +2,6 @@
 
 import os
 import re
-import shlex
-import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,22 +10,21 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from baselines.evaluation.benchmark.calls import (
-    INPUT_FILES,
-    OUTPUT,
     Call,
     Extra,
     Floor,
     Predictions,
-    Program,
     UserFunction,
 )
 from baselines.evaluation.benchmark.learned import Checkpoint, named_checkpoint
 from baselines.evaluation.benchmark.privacy import without_folders
+from baselines.evaluation.benchmark.programs import PLACEHOLDERS, Program, command_words, named_program
 from baselines.evaluation.benchmark.suite import Suite
 from baselines.evaluation.benchmark.view_graphs import VIEW_GRAPHS
 from baselines.evaluation.tasks import Task
 from vgb_core import InputError
 from vgb_core.errors import unknown_name
+from vgb_core.io.folder import expand_home
 
 FLOOR = "floor"
 
@@ -117,9 +114,9 @@ def _split_name(spec: str) -> tuple[str | None, str]:
 
 
 def _default_name(spec: str, call: Call) -> str:
-    words = _command_words(spec) if isinstance(call, Program) else [spec]
+    words = command_words(spec) if isinstance(call, Program) else [spec]
     shown = (Path(word).name if Path(word).is_absolute() else without_folders(word, "") for word in words)
-    return " ".join(word for word in shown if word not in (*INPUT_FILES, OUTPUT))
+    return " ".join(word for word in shown if word not in PLACEHOLDERS)
 
 
 def _users_call(spec: str) -> Call | None:
@@ -127,40 +124,18 @@ def _users_call(spec: str) -> Call | None:
     if function := _FUNCTION.fullmatch(spec):
         module, folder = function["module"], Path.cwd()
         if module.endswith(".py"):
-            if not (file := Path(_expanded(module)).resolve()).is_file():
+            if not (file := Path(expand_home(module)).resolve()).is_file():
                 raise InputError(f"{spec}: there is no file {module}")
             module, folder = file.stem, file.parent
         return UserFunction(module, function["attribute"], folder, Path.cwd())
     if not re.search(r"[\s/\\]", spec):
         return None
-    words = _command_words(spec)
-    if (program := shutil.which(_expanded(words[0]))) is None:
-        raise InputError(f"{spec}: {words[0]} is not a program: there is no such file, or it is not executable")
-    line = " ".join(words)
-    words += [] if any(mark in line for mark in INPUT_FILES) else ["{input}"]
-    words += [] if OUTPUT in line else [OUTPUT]
-    return Program((str(Path(program).absolute()), *words[1:]), Path.cwd())
-
-
-def _expanded(path: str) -> str:
-    return os.path.expanduser(path)  # noqa: PTH111 (Path raises on an unknown user, and drops a leading `./`)
-
-
-def _command_words(command: str) -> list[str]:
-    """Split at spaces, with quotes as in a shell. A backslash is an ordinary character, as in Windows paths."""
-    if shutil.which(command):
-        return [command]
-    words = shlex.shlex(command, posix=True)
-    words.whitespace_split, words.escape, words.commenters = True, "", ""
-    try:
-        return list(words) or [command]
-    except ValueError as error:
-        raise InputError(f"{command}: {error}") from error
+    return named_program(spec)
 
 
 def _prediction_rows(spec: str, tasks: Sequence[Task]) -> Iterator[Method]:
     name, rest = _split_name(spec)
-    folder = Path(_expanded(rest)).resolve()
+    folder = Path(expand_home(rest)).resolve()
     settings = {with_variant(task.name, v): (task.name, v) for task in tasks for v in task.variants or (None,)}
     present = [setting for setting in settings if (folder / setting).is_dir()]
     if not present:

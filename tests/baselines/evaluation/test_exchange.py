@@ -17,8 +17,8 @@ from vgb_cli.app import main
 from vgb_core import read_graph
 
 
-def test_the_examples_in_the_docs(data):
-    page = (Path(__file__).parents[3] / "docs/own-method.md").read_text()
+def test_the_examples_in_the_docs(data, checkout):
+    page = (checkout / "docs/own-method.md").read_text("utf-8")
     values = {}
     for language, code in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
         if language == "python":
@@ -99,3 +99,27 @@ def test_a_pickled_result_is_not_loaded(tmp_path):
 def test_inputs_refuses_a_file_for_its_folder(data, capsys):
     assert main(["inputs", "--data", "data", "--out", "data/index.csv"]) == 2
     assert "cannot write to" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--data", "data", "--methods", f"'{sys.executable}' x.py --graph={{g2o}}"], "unknown placeholder '{g2o}'"),
+        (["--data", "data", "--methods", "./my tools/solver {json}"], "a path with spaces needs quotes"),
+        (["--data", "data/index.csv"], "vgb convert"),
+    ],
+)
+def test_a_call_that_would_fail_on_every_graph_is_refused(data, capsys, words, cause):
+    assert main(["benchmark", "--tasks", "rotation", *words]) == 2
+    assert cause in capsys.readouterr().err
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the programs are shell scripts")
+def test_a_program_that_does_not_start_or_is_killed_is_told_apart(data):
+    scripts = {"./crlf.sh": b"#!/bin/sh\r\ntrue\r\n", "./killed.sh": b"#!/bin/sh\nkill -TERM $$\n"}
+    for name, content in scripts.items():
+        Path(name).write_bytes(content)
+        Path(name).chmod(0o700)
+    results = run_benchmark(data, tasks=["rotation"], methods=["floor", *scripts], limit=1, workers=1).results
+    errors = results.set_index("method")["error"]
+    assert "`#!` line" in errors["./crlf.sh"] and "signal 15" in errors["./killed.sh"]

@@ -132,7 +132,7 @@ def test_a_program_is_run_again_after_an_edit_and_its_failures_say_why(data):
     )
     options = {"tasks": ["outlier"], "methods": [f'"{sys.executable}" solver.py {{json}}', "floor"], "workers": 1}
     errors = run_benchmark(data, time_limit=3, **options).results["error"][:2]
-    assert errors.tolist() == ["over the time limit of 3 s", "the program ended with status 1: out of cheese"]
+    assert errors.tolist() == ["over the time limit of 3 s", "the program ended with exit status 1: out of cheese"]
     Path("helper.py").write_text("FAIL = None")
     assert run_benchmark(data, time_limit=3, **options).facts["failures"] == 0
 

@@ -127,7 +127,7 @@ def test_validate_compares_the_manifests_with_the_files(vgb, data):
         ("scene: {}", "did you mean 'scenes'"),
         ("scenes: {counts: {volumetrik: 3}}", "did you mean 'volumetric'"),
         ("scenes: {counts: {mixed: 0}}", "at least one"),
-        ("scenes: {n_points: [900, 100]}", "scenes.n_points: the least value 900"),
+        ("scenes: {n_points: [900, 100]}", "scenes.n_points: should be [low, high]"),
         ("scenes: {n_points: [3, 100]}", "scenes.n_points.0: should be greater"),
         ("splits: {train: 0.8, test: 0.1}", "sum to 0.9"),
         ("cameras: {hfov_deg: {fisheye: [130, 200]}}", "cameras.hfov_deg.fisheye.1"),

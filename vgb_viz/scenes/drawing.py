@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from vgb_core.arrays import Array
-from vgb_viz.scene import (
+from vgb_viz.scenes.scene import (
     ARCHED,
     CAMERA_COLOUR,
     CLASS_COLOURS,

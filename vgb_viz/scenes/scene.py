@@ -9,7 +9,7 @@ from baselines.evaluation.truth import INLIER, UNLABELLED, edge_classes, edge_er
 from vgb_core import InputError, ViewGraph
 from vgb_core.arrays import Array
 from vgb_core.wording import count_of
-from vgb_viz.placement import KEPT, REJECTED, UNSOLVED, levelling, solved_part
+from vgb_viz.scenes.placement import KEPT, REJECTED, UNSOLVED, levelling, solved_part
 from vgb_viz.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, PURPLE, SKY, VERMILION
 
 MISSED, FALSE_ALARM = "missed", "false_alarm"

@@ -13,12 +13,12 @@ from vgb_core.geometry.connectivity import degrees
 from vgb_core.geometry.so3 import matrix_to_quat
 from vgb_core.io.g2o.dialect import Dialect
 from vgb_core.progress import working
-from vgb_viz.comparison import compare, comparison_figure
-from vgb_viz.output import Output, open_output
-from vgb_viz.pages import render_page
-from vgb_viz.scene import SOUND, Scene, scene_of
-from vgb_viz.sheets import sheet
-from vgb_viz.views import SETTINGS, Packer, Views
+from vgb_viz.pages.output import Output, open_output
+from vgb_viz.pages.render import render_page
+from vgb_viz.pages.views import SETTINGS, Packer, Views
+from vgb_viz.scenes.comparison import compare, comparison_figure
+from vgb_viz.scenes.scene import SOUND, Scene, scene_of
+from vgb_viz.scenes.sheets import sheet
 
 _SUSPECTS = 15
 

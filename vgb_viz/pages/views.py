@@ -11,9 +11,9 @@ from matplotlib.colors import to_hex
 
 from vgb_core.arrays import Array
 from vgb_core.wording import count_of
-from vgb_viz.comparison import ERROR_SCALE, TRUE_PLACE, Comparison
-from vgb_viz.drawing import ARCH_HEIGHT, AZIMUTH, ELEVATION, EYE_DISTANCE, grid_lines, outline
-from vgb_viz.scene import (
+from vgb_viz.scenes.comparison import ERROR_SCALE, TRUE_PLACE, Comparison
+from vgb_viz.scenes.drawing import ARCH_HEIGHT, AZIMUTH, ELEVATION, EYE_DISTANCE, grid_lines, outline
+from vgb_viz.scenes.scene import (
     ARCHED,
     CAMERA_COLOUR,
     CLASS_COLOURS,

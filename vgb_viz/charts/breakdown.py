@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from baselines.evaluation.benchmark.methods import FLOOR
-from vgb_viz.curves import method_look, sweep_curves
+from vgb_viz.charts.curves import method_look, sweep_curves
 from vgb_viz.style import new_figure, panels, shortened, styled
 
 _LABELS = {

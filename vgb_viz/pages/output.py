@@ -10,7 +10,7 @@ from PIL import Image
 
 from vgb_core import InputError
 from vgb_core.io.atomic import make_output_folder, write_text
-from vgb_viz.pages import data_url
+from vgb_viz.pages.render import data_url
 from vgb_viz.style import SIGNATURE, save
 
 PAGE_FILE = "index.html"

@@ -9,8 +9,8 @@ from vgb_core import InputError, ViewGraph
 from vgb_gen.dataset.design.cases import SYMMETRIC_CASES
 from vgb_gen.dataset.index import lookup
 from vgb_gen.simulate.params import FAMILIES
-from vgb_viz.drawing import add_legend, draw_scene, open_view, scene_dots
-from vgb_viz.scene import Scene, sample_of, scene_of, size_of
+from vgb_viz.scenes.drawing import add_legend, draw_scene, open_view, scene_dots
+from vgb_viz.scenes.scene import Scene, sample_of, scene_of, size_of
 from vgb_viz.style import new_figure, panels, shortened, styled
 
 MAX_PANELS = 48

@@ -13,7 +13,7 @@ from baselines.registration.scoring import PREVIEW_SIDE
 from vgb_core.io.images import jpeg_bytes, read_image, shrink
 from vgb_core.pairs import Pair
 from vgb_gen.pairs.landmarks import CREDIT
-from vgb_viz.pages import data_url, render_page
+from vgb_viz.pages.render import data_url, render_page
 
 
 def pairs_page(report: Report, pairs: Sequence[Pair]) -> str:

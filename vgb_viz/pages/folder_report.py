@@ -15,17 +15,18 @@ from vgb_core.progress import track
 from vgb_core.wording import count_of
 from vgb_gen.dataset.publish.card import write_card
 from vgb_gen.dataset.publish.card_file import has_our_card
-from vgb_viz import galleries, rankings
-from vgb_viz.output import Output, open_output
-from vgb_viz.overview import composition
-from vgb_viz.pages import render_page
-from vgb_viz.results import Results, find_results, read_results
-from vgb_viz.scene import Scene
-from vgb_viz.sheets import sheet
-from vgb_viz.shelf import Shelf
-from vgb_viz.training import Log, training_curves
-from vgb_viz.views import SETTINGS, Packer, Views
-from vgb_viz.worst import Pick, add_views, pick_worst, telling_result
+from vgb_viz.charts import rankings
+from vgb_viz.charts.overview import composition
+from vgb_viz.charts.results import Results, find_results, read_results
+from vgb_viz.charts.training import Log, training_curves
+from vgb_viz.pages.output import Output, open_output
+from vgb_viz.pages.render import render_page
+from vgb_viz.pages.shelf import Shelf
+from vgb_viz.pages.views import SETTINGS, Packer, Views
+from vgb_viz.pages.worst import Pick, add_views, pick_worst, telling_result
+from vgb_viz.scenes import galleries
+from vgb_viz.scenes.scene import Scene
+from vgb_viz.scenes.sheets import sheet
 
 PAGE_BYTES = 28_000_000  # 3-D views are added until the page has this size
 

@@ -13,7 +13,7 @@ from vgb_core.io.npz import read_npz
 from vgb_gen.dataset.design.cases import SYMMETRIC_CASES
 from vgb_gen.dataset.index import lookup
 from vgb_gen.simulate.params import FAMILIES, SCENES_OF
-from vgb_viz.scene import Scene, scene_of
+from vgb_viz.scenes.scene import Scene, scene_of
 
 _GALLERY = 8
 _QUICK_CAMERAS = 20_000  # a larger graph takes seconds to read

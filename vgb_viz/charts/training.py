@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator
 
 from vgb_core import InputError
 from vgb_core.results import LABELS
-from vgb_viz.curves import method_look
-from vgb_viz.output import open_output
+from vgb_viz.charts.curves import method_look
+from vgb_viz.pages.output import open_output
 from vgb_viz.style import new_figure, styled
 
 Log = str | PathLike[str] | Sequence[Mapping[str, float]]

@@ -16,9 +16,9 @@ from vgb_core import MissingArrayError, Poses, ViewGraph
 from vgb_core.arrays import Array
 from vgb_core.geometry.so3 import matrix_to_quat, quat_to_matrix
 from vgb_core.wording import count_of
-from vgb_viz.drawing import add_legend, draw_scene, marker_size, open_view, scene_dots
-from vgb_viz.galleries import graph_name
-from vgb_viz.scene import Scene, sample_of, scene_of, thinned, within
+from vgb_viz.scenes.drawing import add_legend, draw_scene, marker_size, open_view, scene_dots
+from vgb_viz.scenes.galleries import graph_name
+from vgb_viz.scenes.scene import Scene, sample_of, scene_of, thinned, within
 from vgb_viz.style import log_axis, new_figure, styled
 
 ERROR_SCALE = ScalarMappable(

@@ -14,12 +14,12 @@ from baselines.evaluation.truth import edge_labels
 from vgb_core.arrays import Array
 from vgb_core.io.checksums import sha256_if_readable
 from vgb_core.progress import track
-from vgb_viz.comparison import Comparison, compare, comparison_figure
-from vgb_viz.results import Key, Results
-from vgb_viz.scene import Scene
-from vgb_viz.shelf import Shelf
+from vgb_viz.charts.results import Key, Results
+from vgb_viz.pages.shelf import Shelf
+from vgb_viz.pages.views import Packer, Views
+from vgb_viz.scenes.comparison import Comparison, compare, comparison_figure
+from vgb_viz.scenes.scene import Scene
 from vgb_viz.style import number, shortened
-from vgb_viz.views import Packer, Views
 
 _OPEN_LAYOUTS = ("orbit", "dome", "crowd")  # along a path, a fold looks like any other collapse
 _NOT_KEPT = "no estimate of this file was kept; `vgb benchmark --fresh` makes one"

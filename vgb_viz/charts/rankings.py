@@ -14,9 +14,9 @@ from baselines.evaluation.truth import INLIER
 from vgb_core.errors import InputError, unknown_name
 from vgb_core.results import FLAG_ABOVE
 from vgb_core.wording import count_of
-from vgb_viz.curves import LOG_DECADES, method_look, sweep_curves
-from vgb_viz.results import Results
-from vgb_viz.scene import CLASS_COLOURS, SOUND, class_label
+from vgb_viz.charts.curves import LOG_DECADES, method_look, sweep_curves
+from vgb_viz.charts.results import Results
+from vgb_viz.scenes.scene import CLASS_COLOURS, SOUND, class_label
 from vgb_viz.style import BLUE, INK, log_axis, new_figure, number, panels, shortened, styled
 
 _FACTORS = {

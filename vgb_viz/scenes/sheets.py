@@ -9,9 +9,9 @@ from matplotlib.ticker import MaxNLocator
 from vgb_core import ViewGraph
 from vgb_core.arrays import Array
 from vgb_core.graph import DIRECTION_OUTLIER_DEG, ROTATION_OUTLIER_DEG
-from vgb_viz.drawing import add_legend, draw_scene, open_view, scene_dots
-from vgb_viz.galleries import graph_name
-from vgb_viz.scene import CLASS_COLOURS, SOUND, Scene, sample_of, scene_of, size_of, thinned
+from vgb_viz.scenes.drawing import add_legend, draw_scene, open_view, scene_dots
+from vgb_viz.scenes.galleries import graph_name
+from vgb_viz.scenes.scene import CLASS_COLOURS, SOUND, Scene, sample_of, scene_of, size_of, thinned
 from vgb_viz.style import GREY, INK, PALE, log_axis, new_figure, styled
 
 _CELLS = 240  # along a side of the matrix of pairs

@@ -8,7 +8,7 @@ import jinja2
 from vgb_viz.style import SIGNATURE, number
 
 _ENVIRONMENT = jinja2.Environment(
-    loader=jinja2.PackageLoader("vgb_viz"),
+    loader=jinja2.PackageLoader("vgb_viz.pages"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,

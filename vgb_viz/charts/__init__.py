@@ -1,0 +1,1 @@
+"""Charts of numbers: a dataset's `overview`, the `rankings` of `results`, PnP's `breakdown`, and `training`."""
