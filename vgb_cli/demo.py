@@ -21,12 +21,18 @@ def demo(*, out: Path = Path("ViewGraphBench")) -> int:
 
     import datasets
 
+    import viewgraphbench
+    from vgb_cli.generate import suits_load_dataset
     from vgb_cli.train import train_and_print
     from vgb_torch import TrainSettings, to_data
 
     folder = str(out.resolve())
-    print(f'2. Loading it: datasets.load_dataset({folder!r}, "wild")', file=sys.stderr)
-    rows = datasets.load_dataset(folder, "wild").with_format("arrow")
+    if suits_load_dataset(folder):
+        print(f'2. Loading it: datasets.load_dataset({folder!r}, "wild")', file=sys.stderr)
+        rows = datasets.load_dataset(folder, "wild").with_format("arrow")
+    else:
+        print(f'2. Loading it: viewgraphbench.load("wild", data_dir={folder!r})', file=sys.stderr)
+        rows = viewgraphbench.load("wild", data_dir=folder).with_format("arrow")
     training, validation = ([to_data(row) for row in rows[split]] for split in ("train", "validation"))
 
     print("3. ", end="", file=sys.stderr)

@@ -81,11 +81,16 @@ def report_failures(out: Path, failures: list[str]) -> int:
     return 1
 
 
+def suits_load_dataset(folder: str) -> bool:
+    """It reads a path as a pattern, and so finds nothing under a name such as `runs [old]`."""
+    return glob.escape(folder) == folder
+
+
 def _loading_line(out: Path, report: "BuildReport") -> str:
     names = report.sharded_splits or report.splits
     folder = json.dumps(out.absolute().as_posix(), ensure_ascii=False)
     split = json.dumps("bench_noise" if "bench_noise" in names else names[0])
-    if report.sharded_splits and glob.escape(folder) == folder:  # `load_dataset` reads a path as a pattern
+    if report.sharded_splits and suits_load_dataset(folder):
         return f"import datasets; graphs = datasets.load_dataset({folder}, {split})"
     return f"import viewgraphbench; graphs = viewgraphbench.load({split}, data_dir={folder})"
 
