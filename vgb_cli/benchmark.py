@@ -1,5 +1,6 @@
 """`vgb benchmark`."""
 
+import html
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -64,8 +65,13 @@ def benchmark(
     return print_report(run_benchmark(**options))
 
 
+def print_markdown(text: str) -> None:
+    """A method's error may hold markup, which the Markdown escapes. A terminal shows it as it was."""
+    print(html.unescape(text) if sys.stdout.isatty() else text, end="")
+
+
 def print_report(report: "Report") -> int:
-    print(report.markdown, end="")
+    print_markdown(report.markdown)
     facts = report.facts
     for problem in facts["unreadable"]:
         print(f"not read: {problem}", file=sys.stderr)

@@ -45,6 +45,7 @@ def pairs(
         Processes to run at once. By default one for each core, as far as the memory goes.
     """
     from baselines.registration.benchmark import LANDMARKS_FILE, PAGE_FILE, run_pairs
+    from vgb_cli.benchmark import print_markdown
     from vgb_core.io.atomic import write_text
     from vgb_core.io.tables import csv_text
     from vgb_core.pairs import photograph_workers
@@ -60,7 +61,7 @@ def pairs(
     usable = [scene.pair for scene in listed() if scene.pair]
     write_text(report.folder / LANDMARKS_FILE, csv_text(landmark_table(usable)))
     write_text(report.folder / PAGE_FILE, pairs_page(report, usable))
-    print(report.markdown, end="")
+    print_markdown(report.markdown)
     for problem in report.facts["unreadable"]:
         print(f"not scored: {problem}", file=sys.stderr)
     if passed_over:

@@ -11,6 +11,7 @@ from baselines.evaluation.benchmark import render
 from baselines.evaluation.benchmark.leaderboard import leaderboard
 from baselines.evaluation.benchmark.methods import choose_methods
 from baselines.evaluation.tasks import TASKS
+from vgb_cli.benchmark import print_markdown
 from vgb_core.io.tables import csv_text
 
 NAMES = ["=1+1", "@SUM(A1)", "<script>alert(1)</script>", "a|b", "**bold** [x](y)", "`a` &amp; _b_", r"\input{x}%$#^~"]
@@ -74,3 +75,11 @@ def test_rows_from_what_is_typed(specs, names):
 
 def test_a_users_method_stands_beside_the_built_in_ones_by_default():
     assert {"a:b", "l1_irls", "robust"} < {row.name for row in choose_methods([TASKS["rotation"]], ["a:b"], [])}
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_a_terminal_shows_an_error_as_it_was(terminal, capsys, monkeypatch):
+    error = "TypeError: '<' is not `>`"
+    monkeypatch.setattr("sys.stdout.isatty", lambda: terminal)
+    print_markdown(render.markdown_name(error))
+    assert (capsys.readouterr().out == error) == terminal
