@@ -1,7 +1,7 @@
 """Solvers for the global stage of Structure-from-Motion. They see `Measurements`, and never the truth.
 
 Every function takes a `method` from `METHODS`. `scores` is a prior on which edges are wrong, and `start` skips the
-search and only refines those poses, in their gauge; the classical methods take neither.
+search: a solver only refines those poses, in their gauge. The classical methods take neither.
 """
 
 from collections.abc import Callable

@@ -7,12 +7,11 @@ from baselines.solving.subgraph import Subgraph, row_norms
 from vgb_core.arrays import Array
 from vgb_core.compiled import inline, kernel
 from vgb_core.geometry.connectivity import adjacency
-from vgb_core.geometry.quaternions import conjugate, multiply, put_quat, quat_at, rotate, vector_part
+from vgb_core.geometry.quaternions import Quat, conjugate, multiply, put_quat, quat_at, rotate, vector_part
 from vgb_core.geometry.se3 import invert_poses
-from vgb_core.geometry.vectors import add, dot, put_vec, sub, vec_at
+from vgb_core.geometry.vectors import Vec, add, dot, put_vec, sub, vec_at
 
-_VISITS = 60  # edges followed from each camera, and
-_VISITS_PER_NEIGHBOUR = 6
+_VISITS, _VISITS_PER_NEIGHBOUR = 60, 6  # the edges that are followed from each camera
 _CLOSED_MEDIANS = 4.0
 _OPEN_ANGLE = 0.3  # radians; a cycle that misses by more is open whatever the noise
 _OPEN_GAP = 0.2  # the same, as a share of the cycle's length
@@ -32,9 +31,7 @@ def cycle_misfits(graph: Subgraph) -> Array:
 
 
 @inline
-def _misfit(
-    q_a: Array, x_a: Array, q_b: Array, x_b: Array, variance_rot: float, variance: float, length: float
-) -> float:
+def _misfit(q_a: Quat, x_a: Vec, q_b: Quat, x_b: Vec, variance_rot: float, variance: float, length: float) -> float:
     """Between two poses that should be one, in sigmas."""
     half_turn, gap = vector_part(multiply(q_a, conjugate(q_b))), sub(x_a, x_b)
     turn_squared, gap_squared = 4.0 * dot(half_turn, half_turn), dot(gap, gap)
@@ -50,7 +47,7 @@ def _walk(
     """Chain poses outwards from each camera. Where two branches meet, there is a cycle through it.
 
     Row e of the steps is camera i's pose in camera j's frame, and row m + e the reverse. `costs` add up along a path.
-    It returns each edge's least misfit, and that of each camera's first cycle.
+    It returns each edge's least misfit, and that of each camera's first cycle that is not plainly open.
     """
     n, m = len(start) - 1, len(edge_i)
     best, first = np.full(m, np.inf), np.full(n, np.inf)

@@ -9,8 +9,7 @@ from baselines.pgo.levenberg_marquardt import stated_noise
 from baselines.pgo.residuals import polar_residuals
 from baselines.pgo.search import search_poses
 from baselines.pgo.stated import error_limit, refine_stated
-from baselines.rotation.robust import TOLERATED_ANGLE, rotation_noise
-from baselines.rotation.robust import robust as robust_rotations
+from baselines.rotation.robust import TOLERATED_ANGLE, rotation_noise, search_rotations
 from baselines.solving.kernels import fit_noise
 from baselines.solving.minimize import minimize
 from baselines.solving.subgraph import Estimate, Subgraph, row_norms
@@ -29,7 +28,7 @@ _GAUSSIAN_MEDIANS = np.array([[1.386], [0.455], [2.366]])  # of a squared error 
 
 
 def robust(graph: Subgraph, start: Estimate | None = None) -> Estimate:
-    """Robust rotations, a search for the centres, and then both together.
+    """A search for the rotations, one for the centres, and then both refined together.
 
     A translation from two views is precise across its direction and poor along it. So where `edge_sigma_dir` says how
     precise, its direction and its log length are separate measurements. Otherwise `edge_info` or the sigmas hold.
@@ -37,11 +36,11 @@ def robust(graph: Subgraph, start: Estimate | None = None) -> Estimate:
     if not _is_polar(graph):
         poses, fits = refine_stated(graph, start or _stated_start(graph), settled=start is not None)
         return poses._replace(determined=_anchored(graph, fits))
-    q_wc = (start or robust_rotations(graph)).q_wc
+    q_wc = start.q_wc if start else search_rotations(graph)
     known = _measured_baselines(graph, q_wc)
     model, judge = _polar_model(graph, known)
     fit = pose_fit(graph, model, start or Estimate(q_wc, _found_centers(graph, q_wc, known)))
-    fit, steps = minimize(fit, lambda errors: judge(errors)[0], _MAX_STEPS, 3e-3, bold=True)
+    fit, steps = minimize(fit, lambda errors: judge(errors)[0], _MAX_STEPS, 1.5e-2, bold=True)
     return fit.state._replace(determined=_anchored(graph, judge(fit.errors)[1] > 0.5), iterations=steps)
 
 
@@ -62,13 +61,13 @@ def _is_polar(graph: Subgraph) -> bool:
 def _stated_start(graph: Subgraph) -> Estimate:
     if "edge_n_matches" not in graph:
         return search_poses(graph)
-    q_wc = robust_rotations(graph).q_wc
+    q_wc = search_rotations(graph)
     return Estimate(q_wc, _found_centers(graph, q_wc, _measured_baselines(graph, q_wc)))
 
 
 def _found_centers(graph: Subgraph, q_wc: Array, known: Baselines) -> Array:
     found, trust = search_centers(graph, q_wc, known)
-    return refine_centers(known, found.state, trust, 2, 1e-2).state  # these steps are cheaper than joint ones
+    return refine_centers(known, found.state, trust, 1, 1e-2).state  # cheaper than a joint step
 
 
 def _measured_baselines(graph: Subgraph, q_wc: Array) -> Baselines:

@@ -31,7 +31,7 @@ def robust(graph: Subgraph, start: Estimate | None = None) -> Estimate:
         noise = fit_noise_to(errors)
         return noise.weights(errors) * noise.agreement(errors, TOLERATED_ANGLE)
 
-    q_wc = _search(graph) if start is None else start.q_wc
+    q_wc = search_rotations(graph) if start is None else start.q_wc
     return Estimate(minimize(rotation_fit(graph, q_wc), weigh, _MAX_STEPS, 2e-4)[0].state)
 
 
@@ -39,6 +39,12 @@ def rotation_noise(graph: Subgraph, q_wc: Array) -> tuple[Array, Noise]:
     """Each edge's error under the given rotations, and what those errors say about the noise."""
     errors = rotation_fit(graph, q_wc).errors
     return errors, _noise_fitter(graph)(errors)
+
+
+def search_rotations(graph: Subgraph) -> Array:
+    evidence = rotation_evidence(graph, graph.likely_sigmas("edge_sigma_rot"), graph.plausibility("rotation"))
+    votes = np.exp(2.0 * (evidence.surplus - evidence.surplus.max()))  # one good edge outvotes a few look-alike ones
+    return settle_rotations(graph, chain_rotations(graph, evidence.strength), votes, _CLOSING_STEPS)
 
 
 def settle_rotations(graph: Subgraph, q_wc: Array, votes: Array, max_steps: int) -> Array:
@@ -58,9 +64,3 @@ def settle_rotations(graph: Subgraph, q_wc: Array, votes: Array, max_steps: int)
 def _noise_fitter(graph: Subgraph) -> Callable[[Array], Noise]:
     sigma = graph.likely_sigmas("edge_sigma_rot")
     return partial(fit_noise, sigma=sigma, dimensions=3, fitted=graph.n - 1, among=graph.unflagged("rotation"))
-
-
-def _search(graph: Subgraph) -> Array:
-    evidence = rotation_evidence(graph, graph.likely_sigmas("edge_sigma_rot"), graph.plausibility("rotation"))
-    votes = np.exp(2.0 * (evidence.surplus - evidence.surplus.max()))  # one good edge outvotes a few look-alike ones
-    return settle_rotations(graph, chain_rotations(graph, evidence.strength), votes, _CLOSING_STEPS)

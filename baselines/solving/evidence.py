@@ -37,6 +37,7 @@ def rotation_evidence(graph: Subgraph, sigma: Array, plausibility: Array) -> Evi
     sure, prior = belief > _SURE, log_prior(plausibility)
     share, decline = _match_share(graph, sure)
     surplus, chance = share + decline * sure, _chance_by_angle(graph.turn, belief)
+    # An unconfirmed edge stands lower the more its triangles refute it, and the likelier its angle is random.
     top = np.quantile(surplus[sure] if sure.any() else surplus, 0.9)
     hoped = share + decline * chance + _LONE_BONUS - top
     ceiling = _LONE_CEILING + 0.03 * hoped + 0.15 * np.log(np.minimum(belief / _PRIOR, 1.0))

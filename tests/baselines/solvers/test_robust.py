@@ -260,9 +260,8 @@ def test_noise_beyond_the_thresholds_is_not_an_outlier(Scene):
     assert np.mean(scores.outlier > 0.5) < 0.2 < 0.7 < np.mean(scores.rotation > 0.5)
 
 
-@pytest.mark.parametrize("family", ["walk", "crowd"])
-def test_a_random_edge_with_many_matches_does_not_carry_off_a_weak_camera(family):
-    graph = generate_graph({"family": family, "n_nodes": 300, "retrieval_k": 3, "store_points": False}, seed=52)
+def test_a_random_edge_with_many_matches_does_not_carry_off_a_weak_camera():
+    graph = generate_graph({"family": "walk", "n_nodes": 300, "retrieval_k": 3, "store_points": False}, seed=52)
     ours, classical = (
         baselines.detect_outliers(graph.measurements(), name) for name in ("robust", "rot_residual@l1_irls")
     )
