@@ -1,6 +1,6 @@
 """Train an edge classifier of your own on simulated graphs: `python examples/train_classifier.py`.
 
-For checkpoints and more data: `vgb train --config realistic --model examples/train_classifier.py:EdgeNet`.
+For checkpoints and more data: `vgb train --model examples/train_classifier.py:EdgeNet`.
 """
 
 import torch
