@@ -103,8 +103,10 @@ class Source:
                 _copy_without_lines(self.file, places, partial)
         else:
             found = [Path(inner, name) for inner, _, names in os.walk(self.path, followlinks=True) for name in names]
+            earlier_copy = out.resolve()  # which may lie in the folder
+            found = [file for file in found if file.is_file() and not file.resolve().is_relative_to(earlier_copy)]
             with atomic_folder(out, stale=[out / name for name in onedsfm.FILES]) as partial:
-                for file in filter(Path.is_file, found):
+                for file in found:
                     (copy := partial / file.relative_to(self.path)).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(file, copy)
                 _copy_without_lines(self.file, places, partial / self.file.name)

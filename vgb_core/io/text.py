@@ -21,6 +21,7 @@ from vgb_core.progress import track
 MAX_BYTES = 8 * 2**30
 LARGEST_NUMBER = 1e36  # the solvers multiply several, and some arrays have 32 bits
 
+_ARCHIVES = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")  # gz, bz2, xz, 7z, zst
 _BLOCK_BYTES = 2**22
 _BYTES_A_LINE = 1200  # of memory, at the peak of reading an edge
 _LONGEST_LINE = 2**26  # the keypoints of one image in a COLMAP model
@@ -162,6 +163,8 @@ def read_blocks(path: Path, *, quiet: bool = False) -> Iterator[bytes]:
             block = stream.read(_BLOCK_BYTES)
             if block.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
                 raise InputError("it is UTF-16 text; save it as UTF-8")
+            if block.startswith(_ARCHIVES):
+                raise InputError("it is compressed; unpack it first")
             if b"\0" in block:
                 raise InputError("it is damaged, or not a text file: it holds zero bytes")
             if len(rest := stream.readline(_LONGEST_LINE)) == _LONGEST_LINE:

@@ -118,7 +118,6 @@ def build_pnp_dataset(
             samples = {}
             try:
                 samples = catalog.write_catalog(work.config, journal)
-                journal.save()
             except OSError as error:
                 run.fail("the manifests and card", str(error))
             journal.log(f"ended: {run.n_made} files made, {len(run.failures)} failures")

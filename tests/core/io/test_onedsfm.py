@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 from contextlib import redirect_stdout
 
@@ -84,6 +85,18 @@ def test_filter_copies_the_folder_less_one_line_and_names_stay_text(onedsfm, one
     rows = list(csv.DictReader((tmp_path / "scores.csv").read_text().splitlines()))
     assert [k for k, row in enumerate(rows) if row["removed"] == "True"] == [7]
     assert (rows[0]["id_i"], rows[0]["name_i"]) == ("2", "'=1+2.jpg")
+
+
+def test_a_copy_inside_the_folder_is_not_copied_again(onedsfm, onedsfm_files, vgb):
+    for _ in range(2):
+        vgb("filter", onedsfm, "--out", onedsfm / "clean", "--overwrite")
+    assert {path.name for path in (onedsfm / "clean").iterdir()} == set(onedsfm_files)
+
+
+def test_a_compressed_file_is_named_as_that(onedsfm_files, tmp_path):
+    (tmp_path / "EGs.txt.gz").write_bytes(gzip.compress(onedsfm_files["EGs.txt"].encode()))
+    with pytest.raises(InputError, match="unpack it"):
+        read_graph(tmp_path / "EGs.txt.gz")
 
 
 @pytest.fixture(scope="module")

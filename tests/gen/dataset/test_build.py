@@ -4,7 +4,9 @@ import os
 import runpy
 import shutil
 import sys
+from pathlib import Path
 
+import psutil
 import pytest
 import yaml
 
@@ -208,6 +210,15 @@ def test_a_full_disk_costs_the_graph_in_hand(generate, built, tmp_path, contents
     assert len(read_index(out)) == 5 and validate_dataset(out).problems == []
     assert generate(out)[0] == 0
     assert contents(out) == contents(built)
+
+
+def test_no_open_file_is_replaced_which_windows_forbids(tiny, tmp_path, monkeypatch):
+    def replace(source, target):
+        assert not {source, target} & {Path(file.path) for file in psutil.Process().open_files()}
+        os.replace(source, target)  # noqa: PTH105
+
+    monkeypatch.setattr(Path, "replace", replace)
+    assert build_dataset(tiny, tmp_path.resolve(), limit=1).n_made == 1
 
 
 def test_a_disconnected_graph_fails_in_a_grid_and_is_redrawn_in_a_wild_split(tiny, tmp_path, contents):

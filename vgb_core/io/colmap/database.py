@@ -3,12 +3,14 @@
 SQLite reads it, since pycolmap rewrites any database that it opens. The columns used are the same in every schema.
 """
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
@@ -89,8 +91,9 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
     """`immutable` leaves no file beside the database, but would miss the changes that are still in a journal."""
     path = path.resolve()
     pending = any(journal.exists() and journal.stat().st_size for journal in (Path(f"{path}{s}") for s in _JOURNALS))
+    uri = f"file:///{quote(os.fsencode(path.as_posix().removeprefix('/')))}"  # SQLite refuses `as_uri` of a share
     try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?{'mode=ro' if pending else 'immutable=1'}", uri=True)) as opened:
+        with closing(sqlite3.connect(f"{uri}?{'mode=ro' if pending else 'immutable=1'}", uri=True)) as opened:
             opened.text_factory = lambda name: name.decode(errors="replace")
             yield opened
     except (sqlite3.Error, UnicodeDecodeError) as error:  # its message may quote damaged text

@@ -96,6 +96,8 @@ class Journal:
                 yield
             finally:
                 reserve.unlink(missing_ok=True)
+        with suppress(OSError):  # its lines say the same. Only now, since Windows replaces no file that is open
+            self.save()
 
     def add(self, entry: Entry) -> None:
         self._apply(entry)

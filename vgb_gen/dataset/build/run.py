@@ -88,7 +88,6 @@ class _Build:
         try:
             listed = catalog.write_catalog(work)
             catalog.remove_superseded(work, listed)
-            journal.save()
             report.sharded_splits = list(shards_by_split(listed))
         except OSError as error:
             self.executor.fail("the index, manifest and card", str(error))
