@@ -165,12 +165,17 @@ def score_edges(
 ) -> EdgeScores:
     """`detector(graph[, start=...])` on each component. An edge from a camera to itself is never flagged."""
     whole = whole_graph(measurements, scores)
-    given = [] if start is None else [_checked_rotations(start, whole.n, "start")]
-    if start is not None and start.centers is not None:
-        given.append(_checked(start.centers, (whole.n, 3), "start.centers"))
+    if start is not None:
+        q_wc = _checked_rotations(start, whole.n, "start")
+        centers = None if start.centers is None else _checked(start.centers, (whole.n, 3), "start.centers")
     joined = EdgeScores(*np.zeros((3, measurements.n_edges)))
     for graph in _split(whole, components(whole.n, whole.i, whole.j)):
-        part = detector(graph, start=Estimate(*(a[graph.cameras] for a in given))) if given else detector(graph)
+        if start is None:
+            part = detector(graph)
+        else:
+            part = detector(
+                graph, start=Estimate(q_wc[graph.cameras], None if centers is None else centers[graph.cameras])
+            )
         for field in _SCORE_FIELDS:
             getattr(joined, field)[graph.rows] = getattr(part, field)
     return joined
