@@ -22,7 +22,8 @@ class Filter:
     """Maps `Measurements` to the probabilities that each edge is wrong.
 
     The model looks twice. First it sees no solution, and its scores steer the robust solvers past look-alike edges.
-    Then it judges each edge again, knowing its residuals.
+    Then it judges each edge again, knowing its residuals. Without matches nothing gives a look-alike edge away, and the
+    first look is left out.
     """
 
     model: nn.Module
@@ -33,7 +34,7 @@ class Filter:
         if measurements.n_edges == 0:
             raise InputError("the graph is empty: it has no edge")
         data = to_data(measurements)
-        add_solution(data, measurements, self.scores(data))
+        add_solution(data, measurements, self.scores(data) if "edge_n_matches" in measurements else None)
         return self.scores(data)
 
     @torch.no_grad()

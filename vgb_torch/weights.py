@@ -54,7 +54,7 @@ def load_model(path: Path, model: nn.Module | str | None = None) -> nn.Module:
     """A file never decides what code runs: for a model that is not one of `MODELS`, the caller must name it."""
     tensors, note = read_weights(path)
     if model is None and (model := str(note.get("model"))) not in MODELS:
-        hint = f"load_filter(path, model={model!r}), or in vgb benchmark {model}@{path}"
+        hint = f"load_filter(path, model={model!r}), vgb filter --model {model}, or vgb benchmark's {model}@{path}"
         raise InputError(f"{path} is for the model {model}. If you trust that code, name it: {hint}")
     network = new_model(model) if isinstance(model, str) else model
     fill_model(network, tensors, path)
