@@ -26,7 +26,8 @@ class Shelf:
 
     def __init__(self, data: Path, splits: Sequence[str] | None) -> None:
         folder, rows = find_graphs(data.resolve(), splits)
-        rows["path"] = paths = [path_inside(folder, path) for path in rows["npz_path"]]
+        paths = [path_inside(folder, path) for path in rows["npz_path"]]
+        rows = rows.assign(path=np.array(paths, object))
         self.index = rows.loc[[path.is_file() for path in paths]].reset_index(drop=True)
         if self.index.empty:
             raise InputError(f"{data} holds no graph" + f" of the {len(rows):,} that its index lists" * bool(paths))
