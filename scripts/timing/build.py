@@ -43,7 +43,7 @@ def measure(program: str, *arguments: object) -> Usage:
                 command = psutil.Process(process.pid)
                 held = [each.memory_info().rss for each in (command, *command.children())]
                 peak, total = max(peak, held[0]), max(total, sum(held))
-            time.sleep(0.05)
+            time.sleep(0.02)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, process.args)
     return Usage(time.perf_counter() - began, sum(os.times()[2:4]) - cpu_before, peak, total)
