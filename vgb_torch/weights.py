@@ -56,7 +56,7 @@ def load_model(path: Path, model: nn.Module | str | None = None) -> nn.Module:
     if model is None and (model := str(note.get("model"))) not in MODELS:
         hint = f"load_filter(path, model={model!r}), vgb filter --model {model}, or vgb benchmark's {model}@{path}"
         raise InputError(f"{path} is for the model {model}. If you trust that code, name it: {hint}")
-    network = new_model(model) if isinstance(model, str) else model
+    network = model if isinstance(model, nn.Module) else new_model(str(model))
     fill_model(network, tensors, path)
     return network
 

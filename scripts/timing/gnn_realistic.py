@@ -6,9 +6,9 @@ A decision is wrong if a score is on the other side of 0.5 from its label. The t
 import numpy as np
 
 import baselines
-from baselines.evaluation.predictions import LABELS, checked_scores
+from baselines.evaluation.predictions import checked_scores
 from timing.harness import print_header, print_row
-from vgb_torch import ViewGraphDataset, load_filter
+from vgb_torch import LABELS, ViewGraphDataset, load_filter
 
 GRAPHS = 300
 BINS = (0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1)

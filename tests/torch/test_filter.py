@@ -90,6 +90,18 @@ def test_odd_edges_and_lone_cameras(shipped):
     assert table(shipped(Measurements({name: graph[name][:1] for name in REQUIRED}))).max() < 0.5
 
 
+def test_a_camera_does_not_follow_its_one_wild_edge(shipped):
+    graph = generate_graph({"family": "orbit", "n_nodes": 30, "outlier_ratio": 0}, seed=1)
+    at_first = np.flatnonzero((graph.edges == 0).any(axis=1))
+    lone = at_first[graph["edge_n_matches"][at_first].argmax()]
+    graph["edge_q_meas"][lone] = Rotation.from_euler("y", 130, degrees=True).as_quat()
+    graph = graph.with_edges(~np.isin(np.arange(graph.n_edges), at_first[at_first != lone]))
+    m = graph.measurements()
+    plain, guided = (baselines.average_rotations(m, scores=scores) for scores in (None, shipped(m)))
+    assert Evaluator("rotation").evaluate(graph, plain)["rot_mean_deg"] > 100 / 30
+    assert Evaluator("rotation").evaluate(graph, guided)["rot_mean_deg"] < 30 / 30
+
+
 def test_what_is_no_graph_is_refused(shipped, graph):
     with pytest.raises(InputError, match=r"measurements\(\), not a ViewGraph"):
         shipped(graph)
