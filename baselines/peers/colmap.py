@@ -7,10 +7,7 @@ import numpy as np
 from baselines.peers import Stopwatch, timed
 from baselines.solving.subgraph import Estimate, Subgraph, solve_poses
 from vgb_core import Measurements, Poses
-from vgb_core.extras import import_extra
-
-pycolmap = import_extra("pycolmap", "peers")
-pycolmap.logging.minloglevel = pycolmap.logging.WARNING.value  # or it logs a line for every graph
+from vgb_core.io.colmap.library import pycolmap, quiet
 
 
 def rotation_averaging(measurements: Measurements, watch: Stopwatch | None = None) -> Poses:
@@ -21,7 +18,7 @@ def rotation_averaging(measurements: Measurements, watch: Stopwatch | None = Non
         if "edge_n_matches" in graph:
             options.reweighting = pycolmap.RotationAveragingReweighting.INLIER_MATCH_COUNT
         model, pose_graph = _unposed_model(graph.n), _pose_graph(graph)
-        with timed(watch):
+        with quiet(), timed(watch):
             succeeded = pycolmap.run_rotation_averaging(options, pose_graph, model, [])
         if not succeeded:
             raise RuntimeError("pycolmap's rotation averaging reported a failure")

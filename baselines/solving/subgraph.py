@@ -14,8 +14,8 @@ from vgb_core.arrays import Array
 from vgb_core.geometry.connectivity import components
 from vgb_core.geometry.so3 import matrix_to_quat, normalize_quats, quat_to_matrix
 from vgb_core.geometry.triangles import Triangles, edge_triangles
+from vgb_core.results import LABELS
 
-_SCORE_FIELDS = ("rotation", "direction", "outlier")
 _INFO_AXES = {"edge_sigma_trans": slice(0, 3), "edge_sigma_rot": slice(3, 6)}
 _USUAL_SIGMA = 0.01
 _TRIANGLES = 8  # on each edge
@@ -176,7 +176,7 @@ def score_edges(
             part = detector(
                 graph, start=Estimate(q_wc[graph.cameras], None if centers is None else centers[graph.cameras])
             )
-        for field in _SCORE_FIELDS:
+        for field in LABELS:
             getattr(joined, field)[graph.rows] = getattr(part, field)
     return joined
 
@@ -197,7 +197,7 @@ def whole_graph(measurements: Measurements, scores: EdgeScores | None = None) ->
     if scores is not None:
         if not isinstance(scores, EdgeScores):
             raise InputError(f"scores must be EdgeScores, not a {type(scores).__name__}")
-        columns = [_checked(getattr(scores, field), i.shape, f"scores.{field}") for field in _SCORE_FIELDS]
+        columns = [_checked(getattr(scores, field), i.shape, f"scores.{field}") for field in LABELS]
         if np.min(columns) < 0 or np.max(columns) > 1:
             raise InputError("scores must lie between 0 and 1")
         scores = EdgeScores(*columns)
