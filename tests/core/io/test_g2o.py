@@ -104,7 +104,7 @@ def test_a_bad_line_is_named_with_its_cause(read, line, cause):
         ("VERTEX_SE2 0 0 0 0\n", "no edges between poses .* only 1 VERTEX_SE2"),
         ("VERTEX_XYZ 1 0 0 0\nEDGE_PROJECT_P2MC 1 0 391 128\n", "not a pose graph but a bundle-adjustment problem"),
         (EDGE.encode("utf-16"), "UTF-16"),
-        (b"\x1f\x8b\x08\0", "not a text file"),
+        (b"\x1f\x8b\x08\0", "it is compressed"),
     ],
 )
 def test_a_file_without_a_graph_is_refused(read, text, cause):
