@@ -30,6 +30,7 @@ def run() -> None:
             write_graph(graph, folder / "graph.npz")
             for task in ("rotation", "translation", "pgo"):
                 evaluator, key = Evaluator(task), "rot_median_deg" if task == "rotation" else "pos_median_percent"
+                assert evaluator.task.floor is not None
                 floor = evaluator.task.floor(graph, evaluator.measurements(graph))
                 usage = in_new_process(partial(_prepare, task, folder), threads=2)
                 with np.load(folder / f"{task}.npz") as ours:
@@ -39,11 +40,12 @@ def run() -> None:
 
 def _prepare(task: str, folder: Path) -> Callable[[], None]:
     evaluator = Evaluator(task)
+    solver = resolve_name(str(evaluator.task.solver))
     measurements = evaluator.measurements(read_graph(folder / "graph.npz"))
     rotations = [np.load(folder / "rotation.npz")["R_wc"]] if task == "translation" else []
 
     def solve() -> None:
-        poses = resolve_name(evaluator.task.solver)(measurements, *rotations)
+        poses = solver(measurements, *rotations)
         np.savez(folder / f"{task}.npz", **{name: value for name, value in vars(poses).items() if value is not None})
 
     return solve
