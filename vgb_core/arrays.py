@@ -33,6 +33,12 @@ class OutlierType(IntEnum):
     WRONG_PAIR = 8
 
 
+def outlier_counts(types: Array) -> dict[str, int]:
+    """By the types' names. Those after `gross_error` are listed only where they occur."""
+    counts = {kind: int(np.count_nonzero(types == kind.value)) for kind in OutlierType}
+    return {kind.name.lower(): count for kind, count in counts.items() if count or kind <= OutlierType.GROSS_ERROR}
+
+
 @dataclass(frozen=True)
 class ArraySpec:
     name: str

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from vgb_core.arrays import ARRAYS, Array, OutlierType
+from vgb_core.arrays import ARRAYS, Array, OutlierType, outlier_counts
 from vgb_core.compiled import map_blocks
 from vgb_core.geometry.connectivity import degrees
 from vgb_core.geometry.quaternions import canonical, from_rotvec, matrix_rows, rotate
@@ -121,12 +121,6 @@ def graph_stats(graph: ViewGraph) -> dict[str, Any]:
         "inlier_err_rot_deg_median": _median(graph["edge_err_rot_deg"][inlier]),
         "inlier_err_dir_deg_median": _median(graph["edge_err_dir_deg"][inlier]),
     }
-
-
-def outlier_counts(types: Array) -> dict[str, int]:
-    """By the types' names. Those after `gross_error` are listed only where they occur."""
-    counts = {kind: int(np.count_nonzero(types == kind.value)) for kind in OutlierType}
-    return {kind.name.lower(): count for kind, count in counts.items() if count or kind <= OutlierType.GROSS_ERROR}
 
 
 def _median(values: Array) -> float | None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vgb_core.arrays import ARRAYS, FORMAT_VERSION
+from vgb_core.arrays import ARRAYS, FORMAT_VERSION, outlier_counts
 from vgb_core.errors import InputError
 from vgb_core.graph import ViewGraph
 from vgb_core.io.checksums import sha256_file
@@ -19,7 +19,6 @@ from vgb_gen.dataset.index import Row, lookup, metadata_row
 from vgb_gen.dataset.layout import MANIFEST_FILE, read_json
 from vgb_gen.dataset.validate.arrays import graph_problems, storage_problems
 from vgb_gen.dataset.validate.g2o import g2o_problems
-from vgb_gen.simulate.records import outlier_counts
 
 _WRONG_CHECKSUM = f"its checksum differs from that in {MANIFEST_FILE}"
 
