@@ -16,6 +16,8 @@ def inject_outliers(params: GraphParams, edges: Edges, measured: Measured, seed:
     """Spoil `measured` in place, and return each edge's type. A higher ratio keeps the outliers of a lower one."""
     stream = Stream(seed, "outliers")
     types = np.where(edges.confused[0] >= 0, OutlierType.SYMMETRY.value, OutlierType.NONE.value).astype(np.int8)
+    if not params.outlier_ratio:
+        return types
     chosen, keys = choose_victims(params, edges, types, params.outlier_ratio, stream)
     types[chosen] = _KINDS[np.searchsorted(np.cumsum(_SHARES[params.outlier_mode]), stream.uniform(keys))]
     for values, spared in ((measured.q, OutlierType.RANDOM_TRANSLATION), (measured.tdir, OutlierType.RANDOM_ROTATION)):
