@@ -104,12 +104,16 @@ def _match(
             flat = np.conj(turn) * complex(axes[j, 0], axes[j, 1])
             angle = math.acos(min(max(dot(vec_at(axes, i), (flat.real, flat.imag, axes[j, 2])), -1.0), 1.0))
             p *= math.exp(-((angle / theta0) ** 2) - scale_change)
-            if points * p + 6 * math.sqrt(points * p) + 8 < min_matches:  # a chance below one in a billion
+            most = points * p + 6 * math.sqrt(points * p) + 8  # more matches have a chance below one in a billion
+            if most < min_matches:
                 continue
             draws = bits(bits(table, np.int64(i) << 32 | j), a << 32 | b)
+            # Gumbel's trick: the largest bid falls to a pose with odds matches^sharpness.
+            luck = -math.log(-math.log(uniform(draws, 1))) if n_false else 0.0
+            if k >= 0 and sharpness * math.log(most) + luck <= best:
+                continue
             matches = binomial(points, p, uniform(draws, 0))
             if matches >= min_matches:
-                # Gumbel's trick: the largest of these falls to a pose with odds matches^sharpness.
-                bid = sharpness * math.log(matches) - math.log(-math.log(uniform(draws, 1))) if n_false else 0.0
+                bid = sharpness * math.log(matches) + luck if n_false else 0.0
                 if bid > best:
                     best, results[pair, 0], results[pair, 1], results[pair, 2] = bid, matches, a, b
