@@ -3,11 +3,12 @@
 import numpy as np
 
 from baselines.solving.kernels import fit_noise
-from baselines.solving.subgraph import Subgraph, row_norms
+from baselines.solving.subgraph import Subgraph
 from vgb_core.arrays import Array
 from vgb_core.compiled import inline, kernel
 from vgb_core.geometry.connectivity import adjacency
 from vgb_core.geometry.quaternions import Quat, conjugate, multiply, put_quat, quat_at, rotate, vector_part
+from vgb_core.geometry.rows import row_norms
 from vgb_core.geometry.se3 import invert_poses
 from vgb_core.geometry.vectors import Vec, add, dot, put_vec, sub, vec_at
 

@@ -9,9 +9,10 @@ from baselines.rotation.l1_irls import l1_irls
 from baselines.solving.kernels import Kernel, cauchy, huber, squared
 from baselines.solving.linear import fit_differences
 from baselines.solving.minimize import Fit, minimize
-from baselines.solving.subgraph import Estimate, Subgraph, row_norms
+from baselines.solving.subgraph import Estimate, Subgraph
 from baselines.translation.directions import baselines_of, to_world
 from vgb_core.arrays import Array
+from vgb_core.geometry.rows import row_norms
 
 _MAX_STEPS = 30
 

@@ -12,13 +12,14 @@ from baselines.pgo.stated import error_limit, refine_stated
 from baselines.rotation.robust import TOLERATED_ANGLE, rotation_noise, search_rotations
 from baselines.solving.kernels import fit_noise
 from baselines.solving.minimize import minimize
-from baselines.solving.subgraph import Estimate, Subgraph, row_norms
+from baselines.solving.subgraph import Estimate, Subgraph
 from baselines.translation.directions import world_directions
 from baselines.translation.fit import TOLERATED_DIRECTION, Baselines, refine_centers
 from baselines.translation.robust import LARGEST_SIGMA, at_most, direction_sigmas
 from baselines.translation.search import search_centers
 from vgb_core.arrays import Array
 from vgb_core.geometry.connectivity import components, degrees
+from vgb_core.geometry.rows import row_norms
 
 Judge = Callable[[Array], tuple[Array, Array]]  # errors -> their weights, and how well each translation fits
 

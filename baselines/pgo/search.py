@@ -11,10 +11,11 @@ from baselines.solving.evidence import log_prior
 from baselines.solving.kernels import fit_noise, within
 from baselines.solving.linear import fit_differences
 from baselines.solving.minimize import minimize
-from baselines.solving.subgraph import Estimate, Subgraph, row_norms
+from baselines.solving.subgraph import Estimate, Subgraph
 from baselines.translation.search import strongest_forest
 from vgb_core.arrays import Array
 from vgb_core.geometry.connectivity import components, degrees
+from vgb_core.geometry.rows import row_norms
 
 PLAUSIBLE_ANGLE = 0.4  # radians
 

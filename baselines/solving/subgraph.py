@@ -12,6 +12,7 @@ from baselines.solving.minimize import median
 from vgb_core import EdgeScores, InputError, Measurements, Poses
 from vgb_core.arrays import Array
 from vgb_core.geometry.connectivity import components
+from vgb_core.geometry.rows import row_norms, unit_rows
 from vgb_core.geometry.so3 import matrix_to_quat, normalize_quats, quat_to_matrix
 from vgb_core.geometry.triangles import Triangles, edge_triangles
 from vgb_core.results import LABELS
@@ -112,14 +113,6 @@ class Subgraph(Pattern):
         """The given cameras, in rising order, with the given edges among them."""
         i, j = (np.searchsorted(cameras, end[edges]).astype(np.int32) for end in (self.i, self.j))
         return Subgraph(len(cameras), i, j, self.measurements, self.cameras[cameras], self.rows[edges], self.scores)
-
-
-def row_norms(rows: Array) -> Array:
-    return np.sqrt(np.einsum("ek,ek->e", rows, rows))
-
-
-def unit_rows(rows: Array) -> Array:
-    return rows / np.maximum(row_norms(rows), 1e-150)[:, None]
 
 
 def solve_poses(

@@ -4,13 +4,14 @@ import numpy as np
 
 from baselines.solving.blocks import Pattern, laplacian, multiply_blocks, net_force
 from baselines.solving.minimize import median
-from baselines.solving.subgraph import Estimate, Subgraph, row_norms, unit_rows
+from baselines.solving.subgraph import Estimate, Subgraph
 from baselines.translation.directions import baselines_of, spring_blocks
 from baselines.translation.fit import VAGUE_LENGTH, Baselines, linear_centers, refine_centers
 from vgb_core import InputError
 from vgb_core.arrays import Array
 from vgb_core.geometry.connectivity import components, degrees
 from vgb_core.geometry.quaternions import conjugate, rotate
+from vgb_core.geometry.rows import row_norms, unit_rows
 
 _RAY_SIGMA = 1e-3  # radians; the refinement finds the true value
 _MAX_STEPS = 30

@@ -8,11 +8,12 @@ from baselines.solving.blocks import Pattern, laplacian, net_force
 from baselines.solving.linear import LinearSolver
 from baselines.solving.minimize import median
 from baselines.solving.multilevel import Motions
-from baselines.solving.subgraph import Estimate, Subgraph, row_norms
+from baselines.solving.subgraph import Estimate, Subgraph
 from vgb_core.arrays import Array
 from vgb_core.compiled import kernel
 from vgb_core.geometry.connectivity import degrees
 from vgb_core.geometry.quaternions import conjugate, quat_at, rotate
+from vgb_core.geometry.rows import row_norms
 from vgb_core.geometry.vectors import put_vec, scale, vec_at
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from baselines.solving.blocks import Pattern
 from baselines.solving.kernels import Noise, fit_noise, within
 from baselines.solving.minimize import Fit, median, minimize
-from baselines.solving.subgraph import row_norms, unit_rows
 from baselines.translation.directions import baselines_of, spring_step
 from vgb_core.arrays import Array
+from vgb_core.geometry.rows import row_norms, unit_rows
 
 TOLERATED_DIRECTION = 0.02  # radians; a smaller error is never rejected outright
 VAGUE_LENGTH = 1.5  # the sigma of a log length that is only a guess

@@ -5,9 +5,10 @@ import numpy as np
 from baselines.solving.kernels import huber
 from baselines.solving.linear import fit_differences
 from baselines.solving.minimize import Fit, minimize
-from baselines.solving.subgraph import Estimate, Subgraph, row_norms
+from baselines.solving.subgraph import Estimate, Subgraph
 from baselines.translation.directions import baselines_of, spring_step, without_leaves
 from vgb_core.arrays import Array
+from vgb_core.geometry.rows import row_norms
 
 _MAX_STEPS = 30  # only streets take more, where further steps creep along the street and gain a few percent
 _L1_WIDTH = 1e-4

@@ -4,12 +4,12 @@ import numpy as np
 
 from baselines.solving.blocks import Pattern, laplacian
 from baselines.solving.linear import LinearSolver, pinned
-from baselines.solving.subgraph import unit_rows
 from baselines.translation.directions import baselines_of, spring_blocks
 from baselines.translation.fit import Baselines
 from vgb_core.arrays import Array
 from vgb_core.compiled import inline, kernel
 from vgb_core.geometry.connectivity import adjacency
+from vgb_core.geometry.rows import unit_rows
 from vgb_core.geometry.vectors import cross, dot, vec_at
 
 _CROSSING_MEDIANS = 4.0  # two rays cross if their angle is this many times their typical error

@@ -6,12 +6,13 @@ import numpy as np
 
 from baselines.solving.kernels import cauchy
 from baselines.solving.minimize import Fit, median
-from baselines.solving.subgraph import Estimate, Subgraph, row_norms
+from baselines.solving.subgraph import Estimate, Subgraph
 from baselines.translation.directions import baselines_of, world_directions
 from baselines.translation.fit import VAGUE_LENGTH, Baselines, polar_fit, refine_centers
 from baselines.translation.rigidity import determined_cameras
 from baselines.translation.search import search_centers
 from vgb_core.arrays import Array
+from vgb_core.geometry.rows import row_norms
 
 LARGEST_SIGMA = 0.05  # radians
 

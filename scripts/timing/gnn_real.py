@@ -11,11 +11,11 @@ import numpy as np
 
 import baselines
 from baselines.evaluation.metrics import outlier_metrics
+from baselines.evaluation.truth import edge_errors_deg
 from timing.harness import print_header, print_row
 from timing.real import _errors
-from vgb_core import ViewGraph, read_graph
+from vgb_core import read_graph
 from vgb_core.arrays import Array
-from vgb_core.geometry.so3 import matrix_to_quat, rotation_error_deg
 from vgb_core.graph import ROTATION_OUTLIER_DEG
 from vgb_torch import load_filter
 
@@ -29,7 +29,7 @@ def run() -> None:
     for path in sorted(Path(os.environ["VGB_REAL_DATA"]).glob("graphs/*.npz")):
         graph = read_graph(path)
         m = graph.measurements()
-        scores, degrees = gnn(m), _rotation_errors(graph)
+        scores, degrees = gnn(m), edge_errors_deg(graph)[:, 0]
         edges = np.array([degrees, scores.rotation, baselines.detect_outliers(m).rotation])
         if path.stem != "ellis":
             pooled.append(edges[:, (degrees < 3) | (degrees > 8)])
@@ -41,12 +41,6 @@ def run() -> None:
                 positions.append(_errors(graph, "translation", baselines.average_translations(m, poses, scores=prior)))
         print_row(path.stem, *_f1(edges[:, ~np.isnan(degrees)]), *rotations, *(positions or ["", ""]))
     print_row("others", *_f1(np.hstack(pooled)), *[""] * 4)
-
-
-def _rotation_errors(graph: ViewGraph) -> Array:
-    R_i, R_j = graph.R_wc[graph.edges.T]
-    with np.errstate(invalid="ignore"):
-        return rotation_error_deg(graph["edge_q_meas"], matrix_to_quat(R_j @ R_i.transpose(0, 2, 1)))
 
 
 def _f1(edges: Array) -> list[float]:

@@ -8,8 +8,8 @@ import os
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
+from baselines.evaluation.truth import edge_errors_deg
 from timing.harness import print_header, print_row
 from vgb_core import ViewGraph, read_graph
 from vgb_gen.dataset.design import load_config
@@ -28,9 +28,9 @@ def run() -> None:
 
 def _figures(graph: ViewGraph) -> list[float]:
     """The last is the median matches of the wrong edges over those of the right ones."""
-    true = graph.R_wc[graph["edge_j"]] @ graph.R_wc[graph["edge_i"]].mT
-    known = np.isfinite(true).all(axis=(1, 2))
-    error = np.degrees(Rotation.from_matrix((graph.R_meas @ true.mT)[known]).magnitude())
+    error = edge_errors_deg(graph)[:, 0]
+    known = np.isfinite(error)
+    error = error[known]
     wrong, matches = error > 5, graph.arrays.get("edge_n_matches", np.full(graph.n_edges, np.nan))[known]
     figures = [np.median(error), 100 * wrong.mean()]
     if wrong.all() or not wrong.any():

@@ -8,9 +8,10 @@ import numpy as np
 from vgb_core.arrays import Array
 from vgb_core.errors import InputError, naming
 from vgb_core.geometry.quaternions import rotate
+from vgb_core.geometry.rows import unit_rows
 from vgb_core.geometry.so3 import matrix_to_quat, quat_to_matrix
 from vgb_core.graph import ViewGraph
-from vgb_core.io.poses import NamedPoses, unit_vectors, world_to_camera
+from vgb_core.io.poses import NamedPoses, world_to_camera
 from vgb_core.io.text import Lines, decoded_lines, read_lines, split_lines
 
 EDGES_FILE, NAMES_FILE, CAMERAS_FILE, REFERENCE_FILE = FILES = "EGs.txt", "list.txt", "cc.txt", "gt_bundle.out"
@@ -50,7 +51,7 @@ def _parse_edges(lines: Lines) -> tuple[Array, Array, Array, Array]:
     R_ij = values[:, :9].reshape(-1, 3, 3).transpose(0, 2, 1) * np.outer(_FLIP, _FLIP)
     q_ij, wrong = _rotations(R_ij)
     lines.refuse(wrong, "the nine numbers after the cameras are not a rotation matrix")
-    return lines.numbers, ends, q_ij, -unit_vectors(np.column_stack(rotate(q_ij.T, (values[:, 9:] * _FLIP).T)))
+    return lines.numbers, ends, q_ij, -unit_rows(np.column_stack(rotate(q_ij.T, (values[:, 9:] * _FLIP).T)))
 
 
 def _parse_cameras(lines: Lines) -> Array:

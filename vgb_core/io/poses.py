@@ -8,7 +8,6 @@ from vgb_core.arrays import Array
 from vgb_core.errors import InputError
 from vgb_core.geometry.se3 import invert_poses
 from vgb_core.geometry.so3 import normalize_quats
-from vgb_core.geometry.vectors import norm
 from vgb_core.graph import ViewGraph
 
 
@@ -38,8 +37,3 @@ def estimated_poses(graph: ViewGraph) -> NamedPoses:
         raise InputError("a trajectory or a COLMAP model needs every camera's pose; use `vgb solve`, or .npz or .g2o")
     centers = graph.arrays.get("node_center_est", np.zeros((graph.n_nodes, 3)))
     return NamedPoses(graph["node_q_est"], centers, graph.ids, graph.get("node_name"))
-
-
-def unit_vectors(vectors: Array) -> Array:
-    """(m, 3) at unit length. Zero stays zero: a pure rotation has no direction."""
-    return vectors / np.maximum(norm(vectors.T), 1e-150)[:, None]

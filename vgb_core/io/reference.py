@@ -10,6 +10,7 @@ from vgb_core.arrays import ARRAYS, Array, OutlierType, Role
 from vgb_core.edge_errors import edge_errors
 from vgb_core.errors import InputError, naming
 from vgb_core.geometry.quaternions import rotate
+from vgb_core.geometry.rows import unit_rows
 from vgb_core.geometry.so3 import normalize_quats
 from vgb_core.geometry.vectors import norm
 from vgb_core.graph import DIRECTION_OUTLIER_DEG, ROTATION_OUTLIER_DEG, ViewGraph
@@ -17,7 +18,7 @@ from vgb_core.io.colmap.model import MODEL_FILES, images_file, read_images_binar
 from vgb_core.io.g2o.read import read_g2o_vertices
 from vgb_core.io.npz import read_npz
 from vgb_core.io.onedsfm import read_bundle
-from vgb_core.io.poses import NamedPoses, unit_vectors
+from vgb_core.io.poses import NamedPoses
 from vgb_core.io.text import first_words
 from vgb_core.io.tum import read_tum
 
@@ -122,7 +123,7 @@ def _truth(graph: ViewGraph, q_wc: Array, centers: Array) -> dict[str, Array]:
         "node_center": centers,
         "edge_q_true": q_true,
         "edge_t_true": t_true,
-        "edge_tdir_true": unit_vectors(t_true),
+        "edge_tdir_true": unit_rows(t_true),
         "edge_baseline": norm(t_true.T),
         "edge_err_rot_deg": rotation_deg.astype(np.float32),
     }

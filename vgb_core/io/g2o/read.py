@@ -7,6 +7,7 @@ import numpy as np
 
 from vgb_core.arrays import Array
 from vgb_core.errors import InputError
+from vgb_core.geometry.rows import unit_rows
 from vgb_core.geometry.se3 import invert_poses
 from vgb_core.geometry.so3 import invert_quats, normalize_quats
 from vgb_core.graph import ViewGraph
@@ -22,7 +23,7 @@ from vgb_core.io.g2o.records import (
     parse_records,
     why_no_edges,
 )
-from vgb_core.io.poses import NamedPoses, unit_vectors
+from vgb_core.io.poses import NamedPoses
 from vgb_core.io.text import read_lines
 
 
@@ -39,7 +40,7 @@ def read_g2o(path: Path, dialect: Dialect = "gtsam") -> tuple[ViewGraph, Array]:
     i, j = np.searchsorted(node_id, edges.ids.T)
     q_ij, t_ij = invert_poses(*_poses(edges, planar))
     arrays = {"node_id": node_id, "edge_i": i, "edge_j": j, "edge_q_meas": q_ij}
-    arrays |= {"edge_t_meas": t_ij, "edge_tdir_meas": unit_vectors(t_ij)}
+    arrays |= {"edge_t_meas": t_ij, "edge_tdir_meas": unit_rows(t_ij)}
     if (entries := edges.values[:, 3 if planar else 7 :]).size:
         arrays["edge_info"] = _information(entries, planar, factors)
     if len(vertices.ids):
